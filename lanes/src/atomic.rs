@@ -21,11 +21,10 @@ pub enum AtomicFunction {
     And,
     Or,
     Xor,
-    /// On each `element` (`F16`, `Bf16`, `F32` or `F64`) that the access covers. Global memory flushes `F32`
-    /// subnormals, and shared memory doesn't.
+    /// On each `element` (`F16`, `Bf16`, `F32` or `F64`) that the access covers.
     AddFloat {
         element: Type,
-        flush: bool,
+        adder: Adder,
     },
     MinFloat {
         element: Type,
@@ -33,6 +32,15 @@ pub enum AtomicFunction {
     MaxFloat {
         element: Type,
     },
+}
+
+/// What makes a floating-point sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Adder {
+    /// Global memory's own. It passes an `F64` NaN on as it is, the operand's first, and may flush `F32` subnormals.
+    Memory { flush: bool },
+    /// The SM's, in a loop, since shared memory has none. It makes an `F64` NaN quiet, and takes memory's first.
+    Core,
 }
 
 impl AtomicFunction {
@@ -57,11 +65,13 @@ impl AtomicFunction {
             Self::And => old & first,
             Self::Or => old | first,
             Self::Xor => old ^ first,
-            Self::AddFloat { element: Type::F32, flush } if bytes == 4 => {
-                add_single(old as u32, first as u32, flush).into()
-            }
-            Self::AddFloat { element, flush } => {
-                each_element(element, flush, bytes, [old, first], |a, b| Exact::from(a).plus(b, Rounding::Nearest))
+            Self::AddFloat { element: Type::F64, adder } => add_double(old as u64, first as u64, adder).into(),
+            Self::AddFloat { element, adder } => {
+                let flush = element == Type::F32 && adder == Adder::Memory { flush: true };
+                match (element, bytes) {
+                    (Type::F32, 4) => add_single(old as u32, first as u32, flush).into(),
+                    _ => each_element(element, flush, bytes, [old, first], exact_sum),
+                }
             }
             Self::MinFloat { element } => {
                 each_element(element, false, bytes, [old, first], |a, b| extreme(a, b, false).into())
@@ -99,14 +109,24 @@ fn add_single(a: u32, b: u32, flush: bool) -> u32 {
     canonical(single.read(single.read(f32::from_bits(a)) + single.read(f32::from_bits(b))))
 }
 
+fn add_double(old: u64, operand: u64, adder: Adder) -> u64 {
+    let [old, operand] = [old, operand].map(f64::from_bits);
+    match (adder, [operand, old].into_iter().find(|value| value.is_nan())) {
+        (Adder::Memory { .. }, Some(nan)) => nan.to_bits(),
+        _ => double_result(old + operand, [operand, old]),
+    }
+}
+
+fn exact_sum(a: f64, b: f64) -> Exact {
+    Exact::from(a).plus(b, Rounding::Nearest)
+}
+
 fn each_element(element: Type, flush: bool, bytes: u32, operands: [u128; 2], meaning: fn(f64, f64) -> Exact) -> u128 {
     let format = Format::of(element).expect("a floating-point atomic has floating-point elements");
     let source = Reader { format, sign: Sign::KEEP, flush };
     (0..8 * bytes).step_by(format.bits() as usize).fold(0, |result, shift| {
         let [a, b] = operands.map(|operand| source.value((operand >> shift) as u64));
-        let bits = format.encode(meaning(a, b), Mode { flush, ..Mode::default() });
-        result
-            | u128::from(if element == Type::F64 { double_result(f64::from_bits(bits), [a, b]) } else { bits }) << shift
+        result | u128::from(format.encode(meaning(a, b), Mode { flush, ..Mode::default() })) << shift
     })
 }
 
@@ -123,7 +143,7 @@ mod tests {
         #[test]
         fn single_sums_agree_with_exact_arithmetic(registers in registers(), flush: bool) {
             for (&a, &b) in registers.rows[0].iter().zip(registers.rows[1].iter()) {
-                let exact = each_element(Type::F32, flush, 4, [a.into(), b.into()], |a, b| Exact::from(a).plus(b, Rounding::Nearest));
+                let exact = each_element(Type::F32, flush, 4, [a.into(), b.into()], exact_sum);
                 prop_assert_eq!(u128::from(add_single(a, b, flush)), exact);
             }
         }

@@ -21,7 +21,7 @@ mod types;
 mod unit;
 
 pub use access::{Addresses, RowOps, WordLoad, Words};
-pub use atomic::AtomicFunction;
+pub use atomic::{Adder, AtomicFunction};
 pub use function::*;
 pub use isa::Isa;
 pub use kernel::{Kernel, SignatureMismatch};

@@ -2,7 +2,7 @@
 
 use warplens_lanes::Type;
 
-use super::{AtomicFunction, Completion, MemoryOperand, Queue, Reg};
+use super::{Adder, AtomicFunction, Completion, MemoryOperand, Queue, Reg};
 use crate::types::TensorElement;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,12 +76,13 @@ impl Reduction {
     pub fn of(self, element: TensorElement) -> Option<AtomicFunction> {
         use AtomicFunction as Atomic;
         use TensorElement::*;
+        let adder = Adder::Memory { flush: element == F32Flushed };
         let half = if element == F16 { Type::F16 } else { Type::Bf16 };
         Some(match (self, element) {
             (Self::Add, U32 | S32 | U64) => Atomic::Add,
-            (Self::Add, F16 | Bf16) => Atomic::AddFloat { element: half, flush: false },
-            (Self::Add, F32 | F32Flushed) => Atomic::AddFloat { element: Type::F32, flush: element == F32Flushed },
-            (Self::Add, F64) => Atomic::AddFloat { element: Type::F64, flush: false },
+            (Self::Add, F16 | Bf16) => Atomic::AddFloat { element: half, adder },
+            (Self::Add, F32 | F32Flushed) => Atomic::AddFloat { element: Type::F32, adder },
+            (Self::Add, F64) => Atomic::AddFloat { element: Type::F64, adder },
             (Self::Min, U32 | U64) => Atomic::MinUnsigned,
             (Self::Max, U32 | U64) => Atomic::MaxUnsigned,
             (Self::Min, S32 | S64) => Atomic::MinSigned,

@@ -25,7 +25,7 @@ pub(crate) use operands::{Role, unnegated};
 pub(crate) use operation::*;
 pub(crate) use ordering::*;
 pub(crate) use texture::*;
-pub(crate) use warplens_lanes::{AtomicFunction, Function, LANES, LaneMask, Place, Pred, Reg, Registers, Row};
+pub(crate) use warplens_lanes::{Adder, AtomicFunction, Function, LANES, LaneMask, Place, Pred, Reg, Registers, Row};
 pub(crate) use work::{SourceRegister, Usage, Work};
 
 pub(crate) use crate::types::{Level, Pc};

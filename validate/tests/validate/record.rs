@@ -67,6 +67,15 @@ fn matrix_instructions_give_an_h100_s_words_from_ptx_and_from_machine_code() {
 }
 
 #[test]
+fn ptx_gives_an_h100_s_video_results_and_atomic_nans() {
+    let folder = Folder::new();
+    for (file, launch) in [("h100-video.ron.gz", "video0"), ("h100-nans-and-negations.ron.gz", "f64")] {
+        fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("recordings").join(file), folder.path(file)).unwrap();
+        assert_eq!(folder.run(&format!("replay {file} --only {launch} --level ptx --json")).verdicts(), ["same"]);
+    }
+}
+
+#[test]
 fn an_output_that_no_schedule_gives_is_not_legal() {
     let folder = recorded("mov.u32 %value, 15;");
     folder.write("wrong.ron", &folder.read("recording.ron").replacen("\"0f000000", "\"0e000000", 1));

@@ -5,7 +5,7 @@ use super::commuting::commuting_identity;
 use crate::engine::state::executor::Executor;
 use crate::engine::state::stop::Stop;
 use crate::observe::{AccessKind, Question};
-use crate::program::{AtomicFunction, LaneMask, MemoryOperand, Operation, Reg, Space};
+use crate::program::{Adder, AtomicFunction, LaneMask, MemoryOperand, Operation, Reg, Space};
 
 impl Executor<'_, '_> {
     pub fn atomic(&mut self, operation: &Operation, result_used: bool, lanes: LaneMask) -> Result<(), Stop> {
@@ -15,11 +15,10 @@ impl Executor<'_, '_> {
                 return Err(this.local_atomic(located.lanes));
             }
             let mut function = *function;
-            if let (AtomicFunction::AddFloat { flush, .. }, Region::Shared | Region::Peer(_)) =
-                (&mut function, located.region)
+            if let (AtomicFunction::AddFloat { adder, .. }, Region::Shared | Region::Peer(_), Space::Generic) =
+                (&mut function, located.region, access.space)
             {
-                // Only global memory's adder flushes subnormals, and a generic address may point to either.
-                *flush &= access.space != Space::Generic;
+                *adder = Adder::Core;
             }
             let ordered = result_used || !function.commutes();
             if this.is_weak(located.region) {

@@ -1,4 +1,4 @@
-//! Recognises two faults of ptxas 13.0's optimiser in a kernel's machine code.
+//! Recognises three faults of ptxas 13.0's optimiser in a kernel's machine code.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +16,8 @@ pub fn find(program: &Program, launch: &Launch, profile: &Profile) -> Option<Str
         warps.entry((step.block, step.warp)).or_default().push(step);
     }
     let code = Code(&trace);
-    warps.values().find_map(|steps| code.overwritten_uniform(steps).or_else(|| code.lost_product(steps)))
+    let faults = [Code::overwritten_uniform, Code::lost_product, Code::negated_pair];
+    warps.values().find_map(|steps| faults.iter().find_map(|fault| fault(&code, steps)))
 }
 
 struct Code<'a>(&'a Trace);
@@ -82,6 +83,13 @@ impl Code<'_> {
             }
             Some(format!("{} is not repeated after {}, whose sum is lost", self.place(product), self.place(unread?)))
         })
+    }
+
+    /// ptxas writes a word whose top bit is flipped as a negated register, but `HMMA` negates both of its halves.
+    fn negated_pair(&self, steps: &[&Step]) -> Option<String> {
+        let is_faulty = |text: &str| text.contains("HMMA") && !text.contains("TF32") && text.contains("-R");
+        let step = steps.iter().find(|step| is_faulty(self.text(step)))?;
+        Some(format!("{} negates two 16-bit elements in place of one", self.place(step)))
     }
 }
 

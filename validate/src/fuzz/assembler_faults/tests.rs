@@ -22,8 +22,9 @@ fn faults_in(recording: &str) -> Vec<Option<String>> {
 }
 
 #[test]
-fn only_what_an_h200_ran_wrongly_has_a_fault() {
+fn only_what_a_gpu_ran_wrongly_has_a_fault() {
     assert!(matches!(&faults_in("h200-miscompiled.ron.gz")[..], [Some(_), Some(_)]));
+    assert!(matches!(&faults_in("h100-miscompiled.ron.gz")[..], [Some(fault)] if fault.contains("negates two")));
     assert_eq!(faults_in("h200-fuzz-defined.ron.gz"), vec![None; 12]);
 }
 

@@ -8,7 +8,7 @@ use super::memory::{take_cache_hints, take_ordering};
 use super::packing::{gather, receive, vector_length};
 use crate::frontend::ptx::context::{Context, Result};
 use crate::frontend::ptx::syntax::{Operand, Type};
-use crate::program::{AtomicFunction, MemoryOperand, Operation, Order, Scope, Space};
+use crate::program::{Adder, AtomicFunction, MemoryOperand, Operation, Order, Scope, Space};
 
 const OPERATIONS: [&str; 10] = ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
 
@@ -47,16 +47,17 @@ pub(super) fn meaning(operation: &str, ty: Type, is_vector: bool, space: Space) 
     use AtomicFunction::*;
     use Type::*;
     let half = if matches!(ty, F16 | F16x2) { LaneType::F16 } else { LaneType::Bf16 };
+    let adder = if space == Space::Shared { Adder::Core } else { Adder::Memory { flush: true } };
     let by_width = if ty.bits() == 64 { 32 } else { 20 };
     Some(match (operation, ty) {
-        ("add", F32) => (AddFloat { element: LaneType::F32, flush: space != Space::Shared }, 20),
-        ("add", F16x2) => (AddFloat { element: half, flush: false }, 60),
-        ("add", F16) => (AddFloat { element: half, flush: false }, 70),
-        ("add", Bf16 | Bf16x2) => (AddFloat { element: half, flush: false }, 90),
+        ("add", F32) => (AddFloat { element: LaneType::F32, adder }, 20),
+        ("add", F16x2) => (AddFloat { element: half, adder }, 60),
+        ("add", F16) => (AddFloat { element: half, adder }, 70),
+        ("add", Bf16 | Bf16x2) => (AddFloat { element: half, adder }, 90),
         ("min", F16 | F16x2 | Bf16 | Bf16x2) => (MinFloat { element: half }, 90),
         ("max", F16 | F16x2 | Bf16 | Bf16x2) => (MaxFloat { element: half }, 90),
         _ if is_vector => return None,
-        ("add", F64) => (AddFloat { element: LaneType::F64, flush: false }, 60),
+        ("add", F64) => (AddFloat { element: LaneType::F64, adder }, 60),
         ("add", U32 | S32 | U64 | S64) => (Add, 20),
         ("min", U32 | U64) => (MinUnsigned, by_width),
         ("max", U32 | U64) => (MaxUnsigned, by_width),

@@ -6,7 +6,8 @@ use super::context::{Context, places, spread};
 use super::memory::{access, is_in, space};
 use super::{Lowered, unsupported};
 use crate::program::{
-    AtomicFunction, Collective, Function, MemoryOperand, Operation, Order, Pred, Reg, Scope, Space, SpecialRegister,
+    Adder, AtomicFunction, Collective, Function, MemoryOperand, Operation, Order, Pred, Reg, Scope, Space,
+    SpecialRegister,
 };
 
 /// Each operand type, with its size.
@@ -38,7 +39,7 @@ pub(super) fn function(cx: &mut Context, ty: Type) -> Lowered<AtomicFunction> {
     use AtomicFunction::*;
     if !ty.is_integer() {
         cx.ignore(&["RN"]);
-        let add = AddFloat { element: ty, flush: cx.take("FTZ") && ty == Type::F32 };
+        let add = AddFloat { element: ty, adder: Adder::Memory { flush: cx.take("FTZ") } };
         let functions = [("ADD", add), ("MIN", MinFloat { element: ty }), ("MAX", MaxFloat { element: ty })];
         return cx.expect(if ty.bits() == 16 { &functions } else { &functions[..1] });
     }

@@ -125,12 +125,15 @@ fn registers(cx: &mut Context, count: usize) -> Lowered<Vec<Reg>> {
     Ok((0..count as u8).map(|n| cx.row(first.plus(n))).collect())
 }
 
-/// A `-` is refused on 16-bit elements. ptxas means it to flip only a register's top bit, and no GPU has shown whether
-/// it flips the lower element's sign too.
+/// A `-` negates every element in a register, though ptxas 13.0 also uses it to flip only the top bit.
 fn factor(cx: &mut Context, element: Element, count: usize) -> Lowered<Vec<Reg>> {
-    let negated = element == Element::Tf32 && cx.take_negation();
+    let signs = match element {
+        Element::Tf32 if cx.take_negation() => Some(0x8000_0000),
+        Element::F16 | Element::Bf16 if cx.take_negation() => Some(0x8000_8000),
+        _ => None,
+    };
     let rows = registers(cx, count)?.into_iter();
-    Ok(rows.map(|row| if negated { cx.derive_bits(BitFunction::Xor, row, 1 << 31) } else { row }).collect())
+    Ok(rows.map(|row| signs.map_or(row, |signs| cx.derive_bits(BitFunction::Xor, row, signs))).collect())
 }
 
 /// `HMMA`, `QMMA`, `IMMA`, `BMMA` and `DMMA d, a, b, c[, metadata, selector]`
