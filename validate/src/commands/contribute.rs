@@ -138,7 +138,7 @@ impl Comparison<'_> {
         // Each sort has its own part of the time, and its first batch in any case, so that a slow machine starves none.
         let batches = |nth: u32, title: &str| {
             progress.begin(&format!("fuzzing {title}"));
-            let progress = progress.with_share(SHARE_BEFORE_TIMING * f64::from(nth + 3) / 6.0);
+            let progress = progress.with_share(SHARE_BEFORE_TIMING * f64::from(nth + 4) / 8.0);
             let batches = seeds.chunks(BATCH).enumerate();
             batches.take_while(move |&(index, _)| index == 0 || progress.has_time()).map(|(_, batch)| batch)
         };
@@ -147,8 +147,8 @@ impl Comparison<'_> {
             let try_out = |seeds| fuzzer.try_out_matrices(&fuzz::matrix::draw(seeds, capability));
             keep(title, self.compare(batches(1, title), try_out));
         }
-        for (nth, kind, title) in [(2, Kind::Racy, "random racy kernels"), (3, Kind::Defined, "random defined kernels")]
-        {
+        for (nth, kind) in (2..).zip([Kind::Racy, Kind::Order, Kind::Defined]) {
+            let title = &format!("random {} kernels", kind.name());
             let try_out = |seeds: &[u64]| {
                 fuzzer.try_out(&Vec::from_iter(seeds.iter().map(|&seed| Kernel::generate(kind, seed, capability))))
             };

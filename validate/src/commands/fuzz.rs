@@ -32,6 +32,8 @@ enum Subject {
     Defined,
     /// One-warp kernels whose result is the hardware's choice: racy stores, atomic order, __activemask()
     Racy,
+    /// Nests of branches, loops and breaks in 32 warps, whose result is the order in which their lanes run
+    Order,
     /// Small defined kernels of up to 16 warps: named barriers, mbarriers, asynchronous copies, clusters, mma
     Cooperative,
     /// Every wmma, mma, wgmma, ldmatrix, stmatrix and movmatrix that the device has, on edge-heavy operands
@@ -91,6 +93,7 @@ pub fn execute(args: Args) -> Result<ExitCode> {
     let kind = match args.kind {
         Subject::Defined => Some(Kind::Defined),
         Subject::Racy => Some(Kind::Racy),
+        Subject::Order => Some(Kind::Order),
         Subject::Cooperative => Some(Kind::Cooperative),
         Subject::Matrix => None,
     };

@@ -3,12 +3,9 @@
 use fastrand::Rng;
 use warplens_sim::{Argument, Buffer, Launch};
 
-use super::cooperative;
 use super::grammar::{self, Form};
 use super::syntax::{Node, Scope, Sort};
-
-/// How deep blocks nest. With at most 4 trips a loop, this bounds a kernel's running time.
-const MAX_NESTING: u32 = 3;
+use super::{cooperative, order};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -18,6 +15,8 @@ pub enum Kind {
     Racy,
     /// It has one legal result too, and is small. Its warps and blocks work together.
     Cooperative,
+    /// Its result is the order in which the hardware runs its lanes.
+    Order,
 }
 
 impl Kind {
@@ -26,7 +25,17 @@ impl Kind {
             Self::Defined => "defined",
             Self::Racy => "racy",
             Self::Cooperative => "cooperative",
+            Self::Order => "order",
         }
+    }
+
+    pub fn has_one_result(self) -> bool {
+        matches!(self, Self::Defined | Self::Cooperative)
+    }
+
+    /// How deep blocks nest. With at most 4 trips a loop, this bounds a kernel's running time.
+    fn most_nesting(self) -> u32 {
+        if self == Self::Order { 5 } else { 3 }
     }
 }
 
@@ -47,6 +56,7 @@ impl Kernel {
             Kind::Defined => (grammar::DEFINED_KERNEL, rng.u32(1..=2), 32 * rng.u32(1..=4)),
             Kind::Racy => (grammar::RACY_KERNEL, 1, 32),
             Kind::Cooperative => (cooperative::KERNEL, 2, 64 * rng.u32(1..=4)),
+            Kind::Order => (order::KERNEL, order::BLOCKS, 32),
         };
         let form = Form { weight: 1, text, needs: Scope::NONE, since: 0 };
         let body = Generator { rng, kind, capability }.expand(Sort::Statement, form, Scope::KERNEL, 0, 0);
@@ -74,7 +84,9 @@ pub fn source(kernels: &[Kernel]) -> String {
     };
     let definitions: String = kernels.iter().map(definition).collect();
     let header = if definitions.contains("half") { "#include <cuda_fp16.h>\n" } else { "" };
-    let helpers = if kernels.iter().any(|kernel| kernel.kind == Kind::Cooperative) { cooperative::PRELUDE } else { "" };
+    let has = |kind| kernels.iter().any(|kernel| kernel.kind == kind);
+    let helpers = [(Kind::Cooperative, cooperative::PRELUDE), (Kind::Order, order::PRELUDE)];
+    let helpers = String::from_iter(helpers.into_iter().filter_map(|(kind, prelude)| has(kind).then_some(prelude)));
     format!("{header}{}{helpers}{definitions}", grammar::PRELUDE)
 }
 
@@ -169,12 +181,12 @@ impl Generator {
     fn block(&mut self, scope: Scope, nesting: u32) -> Node {
         let length = self.rng.u32(match (self.kind, nesting) {
             (Kind::Cooperative, 0) => 2..=4,
-            (Kind::Cooperative, _) => 1..=2,
+            (Kind::Cooperative, _) | (Kind::Order, 0) => 1..=2,
             (_, 0) => 4..=9,
             _ => 1..=3,
         });
         let statement = |_| {
-            let may_nest = self.rng.u32(..MAX_NESTING) >= nesting;
+            let may_nest = self.rng.u32(..self.kind.most_nesting()) >= nesting;
             let nests = |form: &Form| ["$U", "$W", "$M", "$S", "$L", "$F"].iter().any(|mark| form.text.contains(mark));
             let form = self.pick(Sort::Statement, false, |form| scope.allows(form.needs) && (may_nest || !nests(form)));
             self.expand(Sort::Statement, form, scope, nesting + 1, 0)
@@ -199,15 +211,16 @@ impl Generator {
 
     fn pick(&mut self, sort: Sort, leaf: bool, allowed: impl Fn(&Form) -> bool) -> Form {
         let forms = grammar::forms(sort);
-        let own: [&[Form]; 2] = match (self.kind, sort) {
-            (Kind::Defined, _) => [forms.defined, &[]],
-            (Kind::Racy, _) => [forms.racy, &[]],
-            (Kind::Cooperative, Sort::Statement) => [forms.defined, cooperative::STATEMENTS],
-            (Kind::Cooperative, Sort::Word) => [cooperative::WORDS, &[]],
-            (Kind::Cooperative, _) => [&[]; 2],
+        let lists: &[&[Form]] = match (self.kind, sort) {
+            (Kind::Defined, _) => &[forms.common, forms.defined],
+            (Kind::Racy, _) => &[forms.common, forms.racy],
+            (Kind::Cooperative, Sort::Statement) => &[forms.common, forms.defined, cooperative::STATEMENTS],
+            (Kind::Cooperative, Sort::Word) => &[forms.common, cooperative::WORDS],
+            (Kind::Cooperative, _) => &[forms.common],
+            (Kind::Order, _) => &[order::STATEMENTS],
         };
         let usable = |form: &&Form| !leaf && form.since <= self.capability && allowed(form);
-        let mut choices: Vec<_> = forms.common.iter().chain(own.into_iter().flatten()).filter(usable).collect();
+        let mut choices: Vec<_> = lists.iter().copied().flatten().filter(usable).collect();
         if choices.is_empty() {
             choices.extend(forms.leaves);
         }

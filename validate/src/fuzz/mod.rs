@@ -5,6 +5,7 @@ mod cooperative;
 mod generate;
 mod grammar;
 pub mod matrix;
+mod order;
 mod shrink;
 mod syntax;
 
@@ -61,7 +62,7 @@ impl Fuzzer<'_> {
     /// A defined kernel's PTX must give the device's words as its machine code must, so it is judged at both levels.
     pub fn judge(&self, kind: Kind, program: &Program, trial: &Trial) -> Result<Vec<Judgement>> {
         let first = self.judge.judge(program, trial);
-        if kind == Kind::Racy || self.judge.level.is_some() {
+        if !kind.has_one_result() || self.judge.level.is_some() {
             return Ok(vec![first]);
         }
         let mut from_ptx = self.judge_at(Level::Ptx).judge(program, trial);

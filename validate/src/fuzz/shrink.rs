@@ -85,7 +85,10 @@ mod tests {
 
     #[test]
     fn every_cut_is_smaller_and_sound() {
-        for body in [Kind::Defined, Kind::Racy, Kind::Cooperative].into_iter().flat_map(|kind| bodies(kind).take(6)) {
+        for body in [Kind::Defined, Kind::Racy, Kind::Cooperative, Kind::Order]
+            .into_iter()
+            .flat_map(|kind| bodies(kind).take(6))
+        {
             assert!(cuts(&body).iter().all(|cut| cut.size() < body.size() && is_sound(cut)));
         }
     }

@@ -66,17 +66,13 @@ impl Executor<'_, '_> {
     /// `active` has parted at an indirect branch, and all its groups but the running one are parked.
     fn order_targets(&mut self, active: LaneMask) {
         let flow = &mut self.warp.flow;
-        flow.park(flow.running.pc, flow.running.lanes, Wait::Ready);
         if self.machine.rotates {
-            let lane = flow.lane_of_smaller_part(active);
-            let first = flow.lanes_where(|parked| parked.group.lanes.contains(lane));
-            flow.resume(first);
-            flow.leave_behind(active - first);
-        } else {
-            // In the order of their lowest lanes.
-            let first = flow.parked.iter().position(|parked| active.overlaps(parked.group.lanes));
-            flow.parked[first.unwrap_or(0)..].reverse();
+            return flow.scatter(active);
         }
+        // In the order of their lowest lanes.
+        flow.park(flow.running.pc, flow.running.lanes, Wait::Ready);
+        let first = flow.parked.iter().position(|parked| active.overlaps(parked.group.lanes));
+        flow.parked[first.unwrap_or(0)..].reverse();
     }
 
     /// Sends `taken` to `target`, and parks whichever side runs second.
@@ -146,7 +142,6 @@ impl Executor<'_, '_> {
     pub fn give_way(&mut self) {
         let flow = &mut self.warp.flow;
         if self.machine.independent && !flow.parked.is_empty() {
-            flow.note_stop(flow.running.lanes, LaneMask::NONE);
             flow.park(flow.running.pc, flow.running.lanes, Wait::Yielded);
         }
         self.turn_over = true;

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use crate::engine::state::executor::Executor;
-use crate::engine::state::flow::Wait;
+use crate::engine::state::flow::{Group, Wait};
 use crate::engine::state::stop::Stop;
 use crate::observe::Party;
 use crate::program::{Collective, LaneMask, Operation};
@@ -29,7 +29,6 @@ impl<'a> Executor<'a, '_> {
                 self.exchange(&party(lanes), Some(mask));
             } else {
                 self.warp.flow.park(pc, lanes, Wait::Collective(mask));
-                self.warp.flow.note_stop(lanes, mask);
                 must_wait = true;
             }
         }
@@ -57,14 +56,14 @@ impl<'a> Executor<'a, '_> {
             }
             if lanes.covers(mask & self.warp.flow.live) {
                 self.exchange(&parties[..count], Some(mask));
-                self.wake(lanes, 1);
-                self.warp.flow.resume_with(parties[count - 1].lanes);
+                let last = parties[count - 1];
+                self.end_wait(lanes, Group { pc: last.pc, lanes: last.lanes });
                 index = 0;
             }
         }
     }
 
-    fn party(&self, group: crate::engine::state::flow::Group) -> Option<Party<'a>> {
+    fn party(&self, group: Group) -> Option<Party<'a>> {
         let operation = self.waiting_operation(group.pc)?;
         let Operation::Collective { collective, .. } = operation else { return None };
         Some(Party { pc: group.pc, lanes: group.lanes, operation, collective })

@@ -19,8 +19,9 @@ impl Executor<'_, '_> {
             ConvergenceAction::Wait => self.wait_for_members(barrier, lanes),
             ConvergenceAction::Leave => {
                 *members -= lanes;
-                if let Some(members) = self.complete_barrier(barrier) {
-                    self.take_over(members);
+                let left = *members & flow.live;
+                if !left.is_empty() && flow.converging().covers(left) {
+                    self.release_after_break(barrier, left);
                 }
             }
             ConvergenceAction::Save { result, clear } => {
@@ -77,7 +78,6 @@ impl Executor<'_, '_> {
             flow.lanes_where(|parked| matches!(parked.wait, Wait::Ready | Wait::Yielded)).overlaps(members);
         let others_can_run = !members.covers(flow.running.lanes) || !flow.waiting(Wait::Ready).is_empty();
         if could_come && others_can_run || (flow.running.lanes - lanes).overlaps(members) {
-            flow.note_stop(lanes, members);
             return flow.park(pc, lanes & members, wait);
         }
         flow.convergence[usize::from(barrier)] = LaneMask::NONE;
@@ -95,33 +95,33 @@ impl Executor<'_, '_> {
         }
     }
 
-    /// The members of a barrier, if they all wait at one `BSYNC` of it.
-    fn complete_barrier(&self, barrier: u8) -> Option<LaneMask> {
-        let (flow, wait) = (&self.warp.flow, Wait::Convergence(barrier));
-        let members = flow.convergence[usize::from(barrier)] & flow.live;
-        let pc =
-            flow.parked.iter().find(|parked| parked.wait == wait && members.overlaps(parked.group.lanes))?.group.pc;
-        flow.lanes_where(|parked| parked.wait == wait && parked.group.pc == pc).covers(members).then_some(members)
-    }
-
-    /// Lanes whose barrier has just lost its last missing member take over from the running ones.
-    fn take_over(&mut self, members: LaneMask) {
+    /// The members that are left all wait, if only at other barriers. As at a branch, the smaller side runs first.
+    #[cold]
+    fn release_after_break(&mut self, barrier: u8, members: LaneMask) {
         let flow = &mut self.warp.flow;
-        let running = flow.running;
-        if !running.lanes.is_empty() {
-            flow.park(running.pc, running.lanes, Wait::Ready);
-            flow.leave_behind(running.lanes);
+        let (running, released) = (flow.running, flow.release(barrier));
+        if members.len() >= running.lanes.len() {
+            return flow.stack(released);
         }
-        flow.pass_turn(members);
-        self.resume(members);
+        flow.park(running.pc, running.lanes, Wait::Ready);
+        flow.leave_behind(running.lanes);
+        flow.pass_turn(released.lanes);
+        self.resume(released.lanes);
     }
 
     pub fn release_after_exit(&mut self) {
+        let flow = &mut self.warp.flow;
+        let is_complete = |&barrier: &u8| {
+            let members = flow.convergence[usize::from(barrier)] & flow.live;
+            !members.is_empty() && flow.waiting(Wait::Convergence(barrier)).covers(members)
+        };
         if self.machine.rotates
-            && self.warp.flow.running.lanes.is_empty()
-            && let Some(members) = (0..CONVERGENCE_BARRIERS as u8).find_map(|barrier| self.complete_barrier(barrier))
+            && flow.running.lanes.is_empty()
+            && let Some(barrier) = (0..CONVERGENCE_BARRIERS as u8).find(is_complete)
         {
-            self.take_over(members);
+            let released = flow.release(barrier);
+            flow.pass_turn(released.lanes);
+            self.resume(released.lanes);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Switching from one group of a warp's lanes to another.
 
 use crate::engine::state::executor::Executor;
-use crate::engine::state::flow::{Parked, Wait};
+use crate::engine::state::flow::{Group, Parked, Wait};
 use crate::observe::{Question, Site};
-use crate::program::{LaneMask, Pc};
+use crate::program::{LaneMask, Pc, Work};
 
 impl Executor<'_, '_> {
     /// Brings the warp to an instruction that it can issue. False if it is blocked or has ended.
@@ -30,6 +30,19 @@ impl Executor<'_, '_> {
         self.warp.flow.wake(lanes, advance, |group| {
             hooks.notify(|observer| observer.reconverged(Site { pc: group.pc, ..site }, group.lanes));
         });
+    }
+
+    /// Lets lanes go on past the collective or the barrier at which they wait, where `last` came last.
+    pub fn end_wait(&mut self, lanes: LaneMask, last: Group) {
+        if !self.machine.rotates {
+            return self.wake(lanes, 1);
+        }
+        // Only a plain `WARPSYNC` joins the last to those that were there before them.
+        let joins = self.machine.code.instruction(last.pc).usage.as_ref().is_some_and(|it| it.work == Work::WarpSync);
+        let apart = if joins { LaneMask::NONE } else { last.lanes };
+        self.wake(lanes - apart, 1);
+        self.wake(apart, 1);
+        self.warp.flow.order_woken(lanes, last.lanes);
     }
 
     /// Makes another group the running one, if any can run.

@@ -48,7 +48,7 @@ pub(crate) const CONVERGENCE_BARRIERS: usize = 16;
 pub(crate) struct Flow {
     /// The group that issues next; it has no lanes while the warp is blocked or has ended.
     pub running: Group,
-    /// Every other group, the most recently parked last. Before Volta this is the reconvergence stack.
+    /// Every other group. Those that are ready form a stack, whose top is last.
     pub parked: Vec<Parked>,
     /// Lanes that were launched and have not exited.
     pub live: LaneMask,

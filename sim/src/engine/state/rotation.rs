@@ -1,25 +1,25 @@
 //! Which group of a warp's lanes runs next in machine code, from Volta on.
 //!
-//! At a branch the side with fewer lanes runs first, or on a tie the side that falls through. Among several targets, as
-//! at `BRX`, the lowest lane's group does, unless it holds more than half of the lanes. When the running group blocks,
-//! yields or exits, the first of these applies:
+//! At a branch the side with fewer lanes runs first, or on a tie the side that falls through, and the other goes on a
+//! stack. Among several targets, as at `BRX`, the lowest lane's group comes next, unless it holds more than half of the
+//! lanes that are left. When the running group blocks, yields or exits, the first of these applies:
 //!
-//! 1. The lanes that the latest branch left behind run. Only one branch is remembered.
-//! 2. Other lanes that a branch left behind run, members of the awaited barrier first.
-//! 3. The lane whose turn it is runs, whether it has yielded or waits at a `BSYNC`. In the second case the barrier is
-//!    cleared, and the lane goes on without the other members.
+//! 1. The lanes that the latest branch left behind run, if they haven't yet.
+//! 2. The group on top of the stack runs.
+//! 3. The lane whose turn it is runs, whether it has yielded or waits at a `BSYNC`.
 //!
-//! In cases 2 and 3, all the lanes at that instruction run together.
+//! In cases 2 and 3 the hardware knows only one lane, and all the lanes at its instruction run with it. If some wait at
+//! a `BSYNC` there and the stack is now empty, the barrier is cleared, and they go on without the other members.
 //!
-//! These rules were fitted on an H200, to kernels in which every basic block stores the clock: 5,940 random nests of
-//! branches, loops, jump tables, `BREAK`s and `YIELD`s in machine code, and 480 compiled kernels. The order varied from
-//! run to run in 6 launches, 5 of them with `NANOSLEEP`, which counts as a `YIELD` here. Those recordings were not kept;
-//! `warplens-validate fuzz --kind racy` tests the rules on fresh kernels.
+//! `warplens-validate fuzz --kind order` tests these rules. `NANOSLEEP` counts as a `YIELD`, though the order after it
+//! varies on a GPU.
+
+use std::cmp::Reverse;
 
 use super::flow::{Flow, Group, Parked, Wait};
-use crate::program::LaneMask;
+use crate::program::{LaneMask, Pc};
 
-/// What the hardware remembers of earlier switches. It keeps no stack.
+/// What the hardware remembers of earlier switches. The stack is the parked groups that are ready and not overtaken.
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Rotation {
     /// The lanes that the latest branch left behind. They run next.
@@ -28,20 +28,14 @@ pub(crate) struct Rotation {
     turn: usize,
     /// Lanes that a barrier went on without. They can run, but must wait for their turn.
     overtaken: LaneMask,
-    /// The group that stopped last, and the lanes that it waits for.
-    stopped: LaneMask,
-    awaited: LaneMask,
+    /// For each indirect branch, the lanes that it has yet to send on. They join no others on their way.
+    scattered: Vec<LaneMask>,
 }
 
 /// The first of `lanes` from `start` on, going round.
 #[inline]
 fn first_from(start: usize, lanes: LaneMask) -> Option<usize> {
-    or_else(lanes - LaneMask::below(start), lanes).lowest()
-}
-
-#[inline]
-fn or_else(preferred: LaneMask, otherwise: LaneMask) -> LaneMask {
-    if preferred.is_empty() { otherwise } else { preferred }
+    (lanes - LaneMask::below(start)).lowest().or_else(|| lanes.lowest())
 }
 
 impl Parked {
@@ -58,9 +52,26 @@ impl Flow {
         self.rotation.stash = behind;
     }
 
-    /// After a wait has ended, the group that `lanes` are now in goes on first.
-    pub fn resume_with(&mut self, lanes: LaneMask) {
-        self.leave_behind(self.lanes_where(|parked| parked.group.lanes.overlaps(lanes)));
+    /// The running lanes and the last groups parked, `active` in all, have parted at an indirect branch.
+    pub fn scatter(&mut self, active: LaneMask) {
+        self.park(self.running.pc, self.running.lanes, Wait::Ready);
+        let (mut left, mut top) = (active, self.parked.len());
+        while !left.is_empty() {
+            let lane = self.smaller_part(left);
+            let Some(next) = self.parked.iter().position(|parked| parked.group.lanes.contains(lane)) else { break };
+            (left, top) = (left - self.parked[next].group.lanes, top - 1);
+            self.parked.swap(next, top);
+        }
+        self.rotation.scattered.push(active);
+        self.leave_behind(LaneMask::NONE);
+        self.resume(self.parked.last().map_or(active, |first| first.group.lanes));
+    }
+
+    /// The waits of `woken` have ended. Those with the last to arrive go on first, and the others by their lowest lanes.
+    pub fn order_woken(&mut self, woken: LaneMask, last: LaneMask) {
+        let place = |lanes: LaneMask| (lanes.overlaps(woken)).then(|| (lanes.overlaps(last), Reverse(lanes.lowest())));
+        self.parked.sort_by_key(|parked| place(parked.group.lanes));
+        self.leave_behind(last);
     }
 
     /// A barrier goes on without these members, which ends their waits. Lanes beside them that aren't members wait on.
@@ -86,20 +97,35 @@ impl Flow {
         self.rotation.turn = first_from(self.rotation.turn, self.live - served).unwrap_or(self.rotation.turn);
     }
 
-    #[inline]
-    pub fn note_stop(&mut self, lanes: LaneMask, awaited: LaneMask) {
-        (self.rotation.stopped, self.rotation.awaited) = (lanes, awaited);
+    /// Clears a barrier whose members all wait, and returns those that are with the lowest. Each is to pass its `BSYNC`
+    /// again, and the others wait for their turn.
+    pub fn release(&mut self, barrier: u8) -> Group {
+        let members = std::mem::take(&mut self.convergence[usize::from(barrier)]) & self.live;
+        let lowest = members.lowest().unwrap_or(0);
+        self.overtake(members);
+        Group { pc: self.pc_of(lowest).unwrap_or(0), lanes: self.beside(lowest, members) }
+    }
+
+    /// Puts parked lanes on top of the stack, as a branch would not: others at their instruction will run with them.
+    pub fn stack(&mut self, Group { pc, lanes }: Group) {
+        self.unpark(lanes);
+        self.park(pc, lanes, Wait::Ready);
+        self.rotation.overtaken -= lanes;
+        self.leave_behind(LaneMask::NONE);
+    }
+
+    fn pc_of(&self, lane: usize) -> Option<Pc> {
+        self.parked.iter().find(|parked| parked.group.lanes.contains(lane)).map(|parked| parked.group.pc)
     }
 
     /// The lanes of `among` that are at the same instruction as `lane`.
     fn beside(&self, lane: usize, among: LaneMask) -> LaneMask {
-        let pc = self.parked.iter().find(|parked| parked.group.lanes.contains(lane)).map(|parked| parked.group.pc);
+        let pc = self.pc_of(lane);
         among & self.lanes_where(|parked| Some(parked.group.pc) == pc)
     }
 
     /// The lowest lane, unless more than half of `lanes` are with it; then the lowest of the rest.
-    #[inline]
-    pub fn lane_of_smaller_part(&self, lanes: LaneMask) -> usize {
+    fn smaller_part(&self, lanes: LaneMask) -> usize {
         let lowest = lanes.lowest().unwrap_or(0);
         let rest = lanes - self.beside(lowest, lanes);
         if 2 * rest.len() >= lanes.len() { lowest } else { rest.lowest().unwrap_or(lowest) }
@@ -108,28 +134,25 @@ impl Flow {
     /// The parked lanes that the hardware runs next, if any can run.
     #[inline]
     pub fn pick(&mut self) -> Option<LaneMask> {
-        let Rotation { stash, turn, overtaken, stopped, awaited } = self.rotation;
-        let left_behind = self.waiting(Wait::Ready) - overtaken;
-        let stash = stash & left_behind;
-        let (lanes, served) = if !stash.is_empty() {
-            (self.beside(self.lane_of_smaller_part(stash), stash), stash)
-        } else {
-            let all = self.lanes_where(Parked::can_be_picked);
-            let lane = if left_behind.is_empty() {
-                self.rotation.turn = first_from(turn, or_else(all - stopped, all))?;
-                self.rotation.turn
-            } else {
-                self.lane_of_smaller_part(or_else(awaited & left_behind, left_behind))
-            };
-            let lanes = self.beside(lane, all);
-            if !lanes.covers(left_behind) {
-                // While others can run, lanes that wait at a barrier here only arrive at it again with the newcomers.
-                let joined = self.parked.iter_mut().filter(|parked| lanes.covers(parked.group.lanes));
-                joined.for_each(|parked| parked.wait = Wait::Ready);
-            }
-            (lanes, lanes | awaited & left_behind)
-        };
-        self.pass_turn(served);
+        let Rotation { stash, turn, overtaken, ref scattered } = self.rotation;
+        let stacked = self.waiting(Wait::Ready) - overtaken;
+        let top = self.parked.iter().map(|parked| parked.group.lanes).rfind(|&lanes| stacked.overlaps(lanes));
+        let served = top.and_then(|top| scattered.iter().copied().chain([stash & top]).find(|it| it.overlaps(top)));
+        if let Some(served) = served {
+            self.pass_turn(served);
+            return top;
+        }
+        let all = scattered.iter().fold(self.lanes_where(Parked::can_be_picked), |all, &lanes| all - lanes);
+        if top.is_none() {
+            self.rotation.turn = first_from(turn, all)?;
+        }
+        let lanes = self.beside(top.and_then(LaneMask::lowest).unwrap_or(self.rotation.turn), all);
+        if top.is_some_and(|top| !top.covers(stacked)) {
+            // Lanes that wait at a barrier here only arrive at it again, with the newcomers.
+            let joined = self.parked.iter_mut().filter(|parked| lanes.covers(parked.group.lanes));
+            joined.for_each(|parked| parked.wait = Wait::Ready);
+        }
+        self.pass_turn(lanes);
         Some(lanes)
     }
 
@@ -150,7 +173,10 @@ impl Flow {
         self.running = group;
         self.rotation.overtaken -= lanes;
         self.rotation.stash -= lanes;
-        self.note_stop(LaneMask::NONE, LaneMask::NONE);
+        self.rotation.scattered.retain_mut(|left| {
+            *left -= lanes;
+            !left.is_empty()
+        });
         parts > 1
     }
 }

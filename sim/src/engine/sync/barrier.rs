@@ -112,9 +112,8 @@ impl<'a> Executor<'a, '_> {
             flow.running.pc += 1;
         } else {
             let lanes = flow.waiting(Wait::Barrier(barrier.id));
-            let last_to_arrive = flow.parked.last().map_or(LaneMask::NONE, |parked| parked.group.lanes);
-            self.wake(lanes, 1);
-            self.warp.flow.resume_with(last_to_arrive);
+            let last = flow.parked.last().map(|parked| parked.group).unwrap_or_default();
+            self.end_wait(lanes, last);
         }
     }
 

@@ -31,16 +31,12 @@ fn kernels_give_the_recorded_words() {
 
 const LOG_WORDS: usize = 64;
 
-/// The programs, by lane 0's decisions, whose order the rules don't explain yet.
-const KNOWN_MISSES: [u32; 1] = [0x42f94d];
-
 /// Puts the lane's decision bits in `R4`, and the address of its log in `R2`.
 const PROLOGUE: &str = "S2R R0, SR_TID.X; LDC.64 R4, c[0x0][0x210]; LDC.64 R2, c[0x0][0x218];
     IMAD.WIDE R4, R0, 0x4, R4; LDG.E R4, [R4.64]; IMAD.WIDE R2, R0, 0x100, R2;\n";
 
 #[test]
 fn groups_of_lanes_run_in_the_recorded_order() {
-    let mut misses = Vec::new();
     for &[code, decisions, order] in lines(include_str!("order.txt")).as_chunks().0 {
         let code = code
             .replace("LOG", "CS2R.32 R8, SR_CLOCKLO; STG.E [R2.64], R8; VIADD R2, R2, 0x4")
@@ -53,9 +49,6 @@ fn groups_of_lanes_run_in_the_recorded_order() {
         for (index, time) in report.buffers[1].buffer.words().into_iter().enumerate().filter(|entry| entry.1 != 0) {
             *lanes_by_time.entry(time).or_insert(0u32) |= 1 << (index / LOG_WORDS);
         }
-        if !lanes_by_time.into_values().eq(hex_words(order)) {
-            misses.push(hex_words(decisions)[0]);
-        }
+        assert_eq!(Vec::from_iter(lanes_by_time.into_values()), hex_words(order), "{code}");
     }
-    assert_eq!(misses, KNOWN_MISSES, "{misses:x?}");
 }
