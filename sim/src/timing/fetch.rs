@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use super::memory::Cache;
 use crate::engine::state::machine::Machine;
 use crate::profile::TimingFetch;
 use crate::program::Pc;
@@ -65,8 +66,8 @@ impl InstructionCache {
 
 /// The two larger caches behind it, which its SM shares. They start as a run of the same program would leave them.
 pub(super) struct CodeCaches {
-    /// For each that is smaller than the program: the line in each place, and the cycles between lines that it lacks.
-    levels: Vec<(Vec<u32>, u64)>,
+    /// For each that is smaller than the program: the lines that it holds, and the cycles between those that it lacks.
+    levels: Vec<(Cache<bool, 8>, u64)>,
     /// When the last missing line came.
     free: u64,
 }
@@ -78,8 +79,11 @@ impl CodeCaches {
         let (rule, lines) = (&rules.timing_l1.rule, rules.timing_fetch.rule.line_of(instructions as Pc) + 1);
         let level = |(kib, miss): (u64, u64)| {
             let places = kib as u32 * LINES_PER_KIB;
-            (places < lines)
-                .then(|| ((0..places).map(|place| place + (lines - 1 - place) / places * places).collect(), miss))
+            (places < lines).then(|| {
+                let mut cache = Cache::new(places.into());
+                (lines - places..lines).for_each(|line| *cache.touch(line.into()).0 = true);
+                (cache, miss)
+            })
         };
         let levels = [(rule.code_kib, rule.code_miss), (rule.outer_code_kib, rule.outer_code_miss)];
         Self { levels: levels.into_iter().filter_map(level).collect(), free: 0 }
@@ -88,10 +92,8 @@ impl CodeCaches {
     /// When a line that a warp comes to at `now` is there.
     #[inline]
     pub fn fetch(&mut self, line: u32, now: u64) -> u64 {
-        let misses = self.levels.iter_mut().map_while(|(places, miss)| {
-            let place = line as usize % places.len();
-            (std::mem::replace(&mut places[place], line) != line).then_some(*miss)
-        });
+        let is_missing = |cache: &mut Cache<bool, 8>| !std::mem::replace(cache.touch(line.into()).0, true);
+        let misses = self.levels.iter_mut().map_while(|(cache, miss)| is_missing(cache).then_some(*miss));
         misses.last().map_or(0, |miss| {
             self.free = (self.free + miss).max(now);
             self.free

@@ -8,6 +8,9 @@ use super::units::Service;
 use crate::profile::TimingTensor;
 use crate::program::{Arrangement, Element, Factor, MatrixProduct, Operation, Queue};
 
+/// The smallest `f64` product takes this long on an H100, which does twice as much in that time with 16 rows.
+const LEAST_DOUBLE_CYCLES: u64 = 16;
+
 /// The cycles that a product keeps the tensor core busy.
 pub(super) fn busy_cycles(product: &MatrixProduct, rule: &TimingTensor) -> u64 {
     let form = &product.form;
@@ -19,7 +22,7 @@ pub(super) fn busy_cycles(product: &MatrixProduct, rule: &TimingTensor) -> u64 {
     let per_cycle = if product.is_by_warpgroup() { rule.group_products } else { rule.products };
     let slowdown = if form.d == Element::F32 { rule.f32_slowdown } else { 1 };
     let multiplying = match form.a {
-        Element::F64 => products.div_ceil(rule.double_products),
+        Element::F64 => products.div_ceil(rule.double_products).max(LEAST_DOUBLE_CYCLES),
         element => {
             (slowdown * products * form.fused_element().unwrap_or(element).bits() as u64).div_ceil(16 * per_cycle)
         }

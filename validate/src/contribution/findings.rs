@@ -41,7 +41,9 @@ impl Findings<'_> {
         let (confirmed, corrected) = (count(|it| it.is_known() && it.value == it.was), count(|it| it.value != it.was));
         let unexplained = count(|it| it.standing == Standing::NoFit);
         let open = all - confirmed - corrected - unexplained;
-        let counts = format!("{confirmed} confirmed, {corrected} corrected, {unexplained} that no value fits");
+        let counts = format!(
+            "{confirmed} confirmed, {corrected} that fit better with another value, {unexplained} that no value fits"
+        );
         writeln!(f, "Timing numbers: {counts}, and {open} not settled here")?;
         for (rule, Number { name, was, value, .. }) in numbers.filter(|(_, number)| number.value != number.was) {
             writeln!(f, "  {rule} {name}: {value}, not {was}")?;

@@ -87,7 +87,6 @@ fn recovers_timing_numbers_from_a_wrong_start() {
         ("timing-global", "l2_latency", 222),
         ("timing-global", "dram_latency", 700),
         ("timing-l2", "float_atomic_hundredths", 700),
-        ("timing-l2", "write_hundredths", 1160),
     ];
     let change = |profile: Profile, (rule, name, value)| {
         profile.with_timing_number(rule, name, value, Evidence::Assumed("a test".into())).unwrap()

@@ -1,16 +1,17 @@
 //! Which lines a cache holds. The least recently used of a set is replaced.
 
-use warplens_lanes::prefetch;
+use warplens_lanes::{LaneMask, prefetch};
 
 #[derive(Clone, Copy)]
 struct Set<T, const WAYS: usize> {
+    latest: usize,
     /// One more than each line's number; 0 for none.
     tags: [u64; WAYS],
     used: [u32; WAYS],
     contents: [T; WAYS],
 }
 
-pub(super) struct Cache<T, const WAYS: usize> {
+pub(in crate::timing) struct Cache<T, const WAYS: usize> {
     /// Empty until its first use.
     sets: Vec<Set<T, WAYS>>,
     set_count: u64,
@@ -45,18 +46,21 @@ impl<T: Copy + Default, const WAYS: usize> Cache<T, WAYS> {
     #[inline]
     pub fn touch(&mut self, line: u64) -> (&mut T, Option<(u64, T)>) {
         if self.sets.is_empty() {
-            let empty = Set { tags: [0; WAYS], used: [0; WAYS], contents: [T::default(); WAYS] };
+            let empty = Set { latest: 0, tags: [0; WAYS], used: [0; WAYS], contents: [T::default(); WAYS] };
             self.sets = vec![empty; self.set_count as usize];
         }
         self.uses = self.uses.wrapping_add(1);
         let (set, mut evicted) = (&mut self.sets[spread(line, self.set_count)], None);
-        let way = set.tags.iter().position(|&tag| tag == line + 1).unwrap_or_else(|| {
+        // A search that stopped at the line would often be mispredicted.
+        let holding = || LaneMask(set.tags.iter().rfold(0, |ways, &tag| ways << 1 | u32::from(tag == line + 1)));
+        let way = Some(set.latest).filter(|&way| set.tags[way] == line + 1).or_else(|| holding().lowest());
+        let way = way.unwrap_or_else(|| {
             let way = (0..WAYS).max_by_key(|&way| self.uses.wrapping_sub(set.used[way])).unwrap_or(0);
             let contents = std::mem::take(&mut set.contents[way]);
             evicted = std::mem::replace(&mut set.tags[way], line + 1).checked_sub(1).map(|old| (old, contents));
             way
         });
-        set.used[way] = self.uses;
+        (set.used[way], set.latest) = (self.uses, way);
         (&mut set.contents[way], evicted)
     }
 }

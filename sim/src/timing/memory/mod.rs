@@ -12,6 +12,7 @@ mod port;
 mod rehearsal;
 mod tournament;
 
+pub(super) use self::cache::Cache;
 use self::groups::Groups;
 use self::l2::L2;
 pub(super) use self::port::{PENDING, Port};
@@ -101,6 +102,8 @@ struct Load {
 pub(super) struct MemorySystem {
     /// Empty between rounds.
     heads: Tournament,
+    /// A copy of each port's first request, since the ports outgrow the host's nearest cache.
+    firsts: Vec<Option<Request>>,
     crossbar: Server,
     flit_ticks: f64,
     /// The part of a tick that the last flit left over.
@@ -116,6 +119,7 @@ impl MemorySystem {
         let flits = machine.profile.rules.timing_l2.rule.flits_per_100_sms * u64::from(machine.profile.chip().sm_count);
         Self {
             heads: Tournament::new(sms),
+            firsts: vec![None; sms],
             crossbar: Server::default(),
             flit_ticks: (100 * TICKS) as f64 / flits as f64,
             carried: 0.0,
@@ -132,7 +136,7 @@ impl MemorySystem {
         self.heads.start(&heads);
         while let Some((departure, sm)) = self.heads.first() {
             let port = &mut *ports[sm];
-            let Some(request) = port.head() else { break };
+            let Some(request) = self.firsts[sm] else { break };
             let load = &mut self.loads[request.pc as usize];
             let exact = f64::from(request.flits() as u32) * self.flit_ticks + self.carried;
             // The host converts signed numbers faster.
@@ -150,9 +154,9 @@ impl MemorySystem {
 
     /// When a port's first request leaves, if that is before `horizon`.
     #[inline(always)]
-    fn line_up(&self, port: &mut Port, sm: usize, horizon: u64) -> Option<Ticks> {
+    fn line_up(&mut self, port: &mut Port, sm: usize, horizon: u64) -> Option<Ticks> {
         let departure = port.next_departure().filter(|&departure| departure / TICKS < horizon)?;
-        let request = port.head()?;
+        let request = *self.firsts[sm].insert(port.head()?);
         self.groups.prefetch(sm, &request);
         self.l2.prefetch(&request);
         Some(departure)

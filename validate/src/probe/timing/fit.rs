@@ -10,8 +10,6 @@ use super::study::{Part, Statistic, Study};
 use crate::probe::lab::Sample;
 use crate::progress::Progress;
 
-/// The share by which the best values may miss the readings, on average.
-const TOLERANCE: f64 = 0.1;
 /// A number is known if a value this many times smaller than it makes a difference, added or taken away.
 const RESOLUTION: u64 = 4;
 /// A miss is weighed against no fewer cycles than this.
@@ -104,7 +102,7 @@ impl<'a> Fitter<'a> {
     }
 
     fn holds(&self, miss: Miss) -> bool {
-        miss.size <= TOLERANCE + self.noise
+        miss.size <= self.study.part().tolerance() + self.noise
     }
 
     pub fn miss(&self, profile: &Profile) -> Result<Miss> {
@@ -131,7 +129,9 @@ impl<'a> Fitter<'a> {
         })?;
         let is_same = afresh.timing_numbers(rule) == profile.timing_numbers(rule);
         let at_first = if is_same { miss } else { self.miss(&afresh)? };
-        self.fit(afresh, at_first)
+        // Other kernels measured these numbers, and readings that they explain are no reason to change them.
+        let is_measured = base.rules().iter().any(|it| it.rule == rule && it.evidence == "measured");
+        if is_measured && self.holds(at_first) { Ok((afresh, at_first)) } else { self.fit(afresh, at_first) }
     }
 
     /// Changes as few of the study's numbers as it can, the one that helps most first. `profile` stays as it is unless

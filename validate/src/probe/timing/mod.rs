@@ -28,20 +28,33 @@ use crate::suite::Experiment;
 /// A reading depends a little on numbers that are fitted after its own, so fitting is repeated.
 const MAX_SWEEPS: usize = 3;
 
-/// The numbers that no kernel can time, with their rules and the reasons.
-const UNSEEN: [(&str, &str, &str); 3] = [
-    ("timing-blocks", "start", "a kernel sees only its sum with restart; a profiler's active cycles tell them apart"),
+/// The numbers that have no study, with their rules and the reasons.
+const UNSEEN: [(&str, &[&str], &str); 5] = [
+    ("timing-branches", &["not_taken"], "it stands in for a stall count that machine code states"),
+    ("timing-blocks", &["start", "drain", "warp_hundredths"], "only a profiler's active cycles show it"),
+    ("timing-global", &["l2_kib"], "the driver reports it"),
     (
-        "timing-blocks",
-        "drain",
-        "it passes after a kernel's last instruction, and only a profiler's active cycles show it",
+        "timing-l2",
+        &[
+            "request_hundredths",
+            "write_hundredths",
+            "sector_hundredths",
+            "flits_in_flight",
+            "flits_per_100_sms",
+            "slices_per_100_sms",
+            "group_sms",
+            "group_bytes_per_cycle",
+        ],
+        WHOLE_LAUNCHES,
     ),
-    (
-        "timing-dram",
-        "write_burst",
-        "it shows only as pauses once L2 overflows with writes, which look like the refresh",
-    ),
+    ("timing-dram", &["open_row_hundredths", "write_burst", "refresh", "refresh_interval"], WHOLE_LAUNCHES),
 ];
+/// On an H100, short bursts gave such numbers values that were out by up to three times for whole launches.
+const WHOLE_LAUNCHES: &str = "it must be fitted to whole launches, under a profiler";
+
+fn unseen() -> impl Iterator<Item = ((&'static str, &'static str), &'static str)> {
+    UNSEEN.into_iter().flat_map(|(rule, names, reason)| names.iter().map(move |&name| ((rule, name), reason)))
+}
 
 /// The PTX targets at which the kernels' instructions appear, each with a version that has it.
 const TARGETS: [(u32, &str); 7] =
@@ -165,8 +178,7 @@ pub fn probe(lab: &mut Lab, base: Profile) -> Result<Profile> {
     let (capability, has_machine_code) = (lab.device().chip.capability, lab.has_machine_code());
     let obstacle = |study: &Study| obstacle(study, capability, has_machine_code);
     let readings = Readings::take(lab, &Vec::from_iter(stages.iter().flatten().filter(|it| obstacle(it).is_none())));
-    let mut found =
-        Found::from(UNSEEN.map(|(rule, name, reason)| ((rule, name), (Standing::NotMeasured, reason.into()))));
+    let mut found = Found::from_iter(unseen().map(|(number, reason)| (number, (Standing::NotMeasured, reason.into()))));
     let mut profile = base.clone();
     for (index, studies) in stages.iter().enumerate() {
         lab.progress.begin(&format!("fitting timing numbers, part {} of {}", index + 1, stages.len()));

@@ -264,7 +264,6 @@ fn many_registers(sources: usize, capability: u32) -> Reading {
 
 pub fn queues() -> Vec<Study> {
     let narrow = "match.any.sync.b32 %r$, %r$, -1;";
-    let wide = "mov.b64 %address, {%r$, %x0}; match.any.sync.b64 %r$, %address, -1;";
     let stores = |(name, length, store)| on_sm(name, 1, &format!("{}{STOP}", run_of(length, store)));
     let conflicting = "st.volatile.shared.u32 [%column], %zero;";
     let memory = [
@@ -273,7 +272,7 @@ pub fn queues() -> Vec<Study> {
         ("wide_stores_8", 8, WIDE_STORE),
         ("wide_stores_32", 32, WIDE_STORE),
     ];
-    let warp_wide = [bursts("narrow", &[3, 5, 8, 12], narrow), bursts("wide", &[12], wide)].concat();
+    let warp_wide = bursts("narrow", &[3, 5, 8, 12], narrow);
     vec![
         single("timing-queues", &["operand"], 1, &chain(STORE).repeat(2)),
         Study::new("timing-queues", &["memory_depth", "memory_release"], memory.map(stores)).indirect(),
@@ -292,13 +291,6 @@ pub fn branches() -> Vec<Study> {
     let repeated = |body: &str| looped("outer", "16", body);
     let branch = |number, warps, body: &str| single("timing-branches", number, warps, &repeated(body));
     let multiply = MULTIPLY.replace('$', "0");
-    // The test of each is ready long before it, and what it would jump to can't become predicates.
-    let test = |index: u32| format!("setp.eq.u32 %q{index}, %x0, {};\n", index + 1);
-    let jump = |index| format!("@%q{index} bra aside{index}; back{index}: {STORE}\n");
-    let aside = |index| format!("aside{index}: {}bra back{index};\n", looped(&format!("idle{index}"), "1", STORE));
-    let [tests, jumps, asides] =
-        [&test as &dyn Fn(u32) -> String, &jump, &aside].map(|it| String::from_iter((0..4).map(it)));
-    let untaken = format!("{{ .reg .pred %q<4>; {tests}{} }}", repeated(&format!("{jumps}bra past; {asides}past:")));
     let parting = |lanes: u32| {
         let body = format!("{STOP}{}", looped("side", "1", &multiply));
         let test = format!("setp.ge.u32 %p, %hidden_lane, {lanes}; mov.u32 %start, %clock;");
@@ -307,7 +299,6 @@ pub fn branches() -> Vec<Study> {
     vec![
         branch(&["taken"], 1, &multiply),
         unassembled("timing-latency", &["predicate"], &repeated(&multiply)),
-        unassembled("timing-branches", &["not_taken"], &untaken).indirect(),
         branch(&["converge"], 1, &for_lanes("inner", [0, 32], "").replace("%lane", "%hidden_lane")),
         Study::new("timing-branches", &["diverged"], [8, 16].map(parting)).indirect(),
         branch(&["switch"], 1, &for_lanes("inner", [0, 16], "")),

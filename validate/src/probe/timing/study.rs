@@ -81,10 +81,16 @@ impl Part {
         (self == Self::Unassembled).then_some(Level::Ptx)
     }
 
-    /// The share of a reading that can't be held against a number. One SM's cycles can be predicted exactly, but the
-    /// model doesn't know which slice has an address, or which SM gets a block.
+    /// The share of a reading that can't be held against a number. One SM's cycles can be predicted exactly, given
+    /// its machine code.
     pub fn vagueness(self) -> f64 {
-        if matches!(self, Self::Blocks | Self::Memory) { 0.02 } else { 0.0 }
+        if matches!(self, Self::Unassembled | Self::Blocks | Self::Memory) { 0.02 } else { 0.0 }
+    }
+
+    /// The share by which the right values may miss the readings, on average. The model doesn't know which slice has
+    /// an address, how far an SM is from it, or which SM gets a block.
+    pub fn tolerance(self) -> f64 {
+        if matches!(self, Self::Blocks | Self::Memory) { 0.15 } else { 0.1 }
     }
 }
 
@@ -137,8 +143,6 @@ pub enum Statistic {
     Percentile(usize),
     /// From one percentile to another.
     Between(usize, usize),
-    /// How many took far longer than most.
-    Stragglers,
     /// The median, over the SMs, of the cycles from the first block's start to the last's.
     Span,
 }
@@ -160,7 +164,6 @@ impl Statistic {
         match self {
             Self::Percentile(percent) => at(percent),
             Self::Between(low, high) => at(high) - at(low),
-            Self::Stragglers => words.iter().filter(|&&word| u64::from(word) > at(75) + 60).count() as u64,
             Self::Span => at(50),
         }
     }

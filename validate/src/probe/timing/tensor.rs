@@ -45,12 +45,11 @@ impl Form {
     }
 }
 
-/// So many `wgmma` of 64 columns, `times` over, with a wait after each batch. B is 2 KiB of the frame's shared memory.
+/// So many `wgmma` of 64 columns, `times` over, with a wait after each batch. A and B are in the frame's shared memory.
 fn warpgroup(batch: usize, times: usize) -> Reading {
     let sums = list((0..32).map(|index| format!("%c{index}")));
-    let product = format!(
-        "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {sums}, {{%x0, %x1, %x2, %x3}}, %address, 1, 1, 1, 0;\n"
-    );
+    let product =
+        format!("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {sums}, %address, %address, 1, 1, 1, 0, 0;\n");
     let batches = format!(
         "wgmma.fence.sync.aligned;\n{}wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\n",
         product.repeat(batch)
@@ -69,7 +68,8 @@ fn warpgroup(batch: usize, times: usize) -> Reading {
 
 pub fn studies(capability: u32) -> Vec<Study> {
     let [halves, floats] = ["f16", "f32"].map(|sum| Form::of_halves(capability, sum));
-    let doubles = Form { opcode: "m8n8k4.row.col.f64.f64.f64.f64".into(), registers: [1, 1, 2], is_double: true };
+    let (shape, registers) = if capability == 90 { ("m16n8k4", [2, 1, 4]) } else { ("m8n8k4", [1, 1, 2]) };
+    let doubles = Form { opcode: format!("{shape}.row.col.f64.f64.f64.f64"), registers, is_double: true };
     let study = |number, reading| Study::new("timing-tensor", number, [reading]);
     vec![
         study(&["products"], halves.reading(Part::Tensor, "half_sums", 16, 4)).since(70),

@@ -8,7 +8,7 @@ fn each_number_has_one_study_or_a_reason() {
     let hopper = Profile::named("hopper").unwrap();
     let studies = Vec::from_iter(stages(hopper.chip()).into_iter().flatten());
     let studied = studies.iter().flat_map(|study| study.numbers.iter().map(|&name| (study.rule, name)));
-    let mut covered = Vec::from_iter(studied.chain(UNSEEN.map(|(rule, name, _)| (rule, name))));
+    let mut covered = Vec::from_iter(studied.chain(unseen().map(|(number, _)| number)));
     let rules = hopper.rules();
     let numbers =
         rules.iter().flat_map(|it| hopper.timing_numbers(&it.rule).into_iter().map(|(name, _)| (&*it.rule, name)));

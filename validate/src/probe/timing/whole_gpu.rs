@@ -148,6 +148,7 @@ impl Pattern {
 }
 
 /// Each block times the second of two passes, up to `ending`. In `access`, `$` numbers the four that are in flight.
+/// Loads need no fence at their end, and one would empty L1.
 fn sweep(name: &str, access: &str, ending: &str) -> impl Fn(Pattern) -> Reading + use<> {
     let each = |text: &str| String::from_iter((0..AT_ONCE).map(|index| text.replace('$', &index.to_string()) + "\n"));
     let round =
@@ -169,8 +170,7 @@ fn sweep(name: &str, access: &str, ending: &str) -> impl Fn(Pattern) -> Reading 
         st.volatile.shared.u32 [cells + 4], %sum;
         bar.sync 0;
         ld.volatile.shared.u32 %t, [cells];
-        mov.u32 %stop, %clock;
-        membar.gl;",
+        mov.u32 %stop, %clock;",
         meeting("%v1"),
         each("mov.u32 %v$, 0;"),
         looped("round", "%rounds", &round),
@@ -200,7 +200,7 @@ fn sweep(name: &str, access: &str, ending: &str) -> impl Fn(Pattern) -> Reading 
 
 /// Single accesses, from the nearest slices to the furthest.
 pub fn latencies() -> Vec<Study> {
-    use Statistic::{Between, Percentile, Stragglers};
+    use Statistic::{Between, Percentile};
     // Each is in another page, and at another place in it.
     const APART: u32 = 4 * KIB + 256;
     let load = chase("load_latency", "", "ld.global.cg.u32 %t, [%address];");
@@ -215,12 +215,6 @@ pub fn latencies() -> Vec<Study> {
         Study::new("timing-l1", &["bulk_latency"], [bulk]).since(90).indirect(),
         Study::new("timing-global", &["dram_latency"], [misses.taking(Percentile(25))]),
         Study::new("timing-dram", &["fetch_sectors"], [32, 96].map(|lead| load(32, APART, Some(lead)))),
-        Study::new(
-            "timing-dram",
-            &["refresh", "refresh_interval"],
-            [misses.taking(Between(75, 99)), misses.taking(Stragglers)],
-        )
-        .indirect(),
     ]
 }
 
@@ -232,26 +226,15 @@ pub fn rates(chip: &Chip) -> Vec<Study> {
     let wide = "ld.global.cg.v4.u32 {%v$, %v4, %v5, %v6}, [%address];
         xor.b32 %v$, %v$, %v4; xor.b32 %v5, %v5, %v6; xor.b32 %v$, %v$, %v5;";
     let wide_loads = sweep("wide_loads", wide, "");
-    let stores = sweep("stores", "st.volatile.global.u32 [%address], %zero;", "membar.gl;");
     let sums = sweep("sums", "red.global.add.u32 [%address], %thread;", "membar.gl;");
     let float_sums = sweep("float_sums", "red.global.add.f32 [%address], %zero;", "membar.gl;");
-    let unawaited_sums = sweep("unawaited_sums", "red.global.add.f32 [%address], %zero;", "");
 
+    // Few blocks of 32 warps fit an SM, so the driver sets little aside for their shared memory.
     let in_l1 =
-        [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 15, 16, 20].map(|rounds| cached(Pattern::through(1, 1, 128, rounds)));
+        [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 15, 16, 20].map(|rounds| cached(Pattern::through(1, 32, 4, rounds)));
     let beside_shared =
         (2..=16).map(|rounds| Reading { shared: 40 * KIB, ..cached(Pattern::through(1, 1, 32, rounds)) });
     let burst = Pattern::through(1, 16, 128, 1);
-    let same_lines = [4, 3, 2].map(|quarters| {
-        let pattern = Pattern { blocks: (sms * quarters).div_ceil(4), block: 0, ..Pattern::through(1, 16, 16, 3) };
-        wide_loads(pattern).taking(Statistic::Percentile(90))
-    });
-    let in_l2 = [30, 55, 80, 125].map(|percent| {
-        let rounds = (l2_bytes(chip) / 100 * percent).div_ceil(few * 16 * KIB);
-        loads(Pattern::through(few, 1, 128, rounds))
-    });
-    // An SM may merge stores of the same words. These stay within lines that share a slice or two.
-    let word_by_word = |lane, rounds| Pattern { step: 4, ..Pattern::in_place(sms.min(4 * FEW_SMS), 1, lane, rounds) };
     let l2 = |numbers, readings: &[Reading]| Study::new("timing-l2", numbers, readings.to_vec());
     vec![
         Study::new("timing-global", &["l1_kib"], in_l1),
@@ -259,18 +242,7 @@ pub fn rates(chip: &Chip) -> Vec<Study> {
         Study::new("timing-l1", &["misses"], [burst, burst.cold()].map(&loads)).indirect(),
         l2(&["atomic_hundredths"], &[sums(Pattern::in_place(few, 1, 0, 4))]),
         l2(&["float_atomic_hundredths"], &[float_sums(Pattern::in_place(few, 1, 0, 4))]),
-        l2(&["request_hundredths"], &[sums(Pattern::in_place(few, 4, 4, 8))]).indirect(),
-        l2(&["write_hundredths"], &[stores(word_by_word(0, 16))]),
-        l2(&["sector_hundredths"], &[stores(word_by_word(32, 2))]),
-        l2(&["flits_in_flight"], &[12, 20].map(|rounds| unawaited_sums(Pattern::in_place(1, 1, 0, rounds)))).indirect(),
-        l2(&["slices_per_100_sms"], &[float_sums(Pattern::through(sms, 4, 0, 4)).taking(Statistic::Percentile(90))])
-            .indirect(),
-        l2(&["flits_per_100_sms"], &[stores(Pattern::through(sms, 4, 32, 2))]),
-        l2(&["group_bytes_per_cycle", "group_sms"], &same_lines).indirect(),
         Study::new("timing-global", &["dram_bytes_per_cycle"], [wide_loads(Pattern::through(sms, 16, 16, 2).cold())]),
-        Study::new("timing-dram", &["open_row_hundredths"], [loads(Pattern::through(sms, 2, KIB, 1).cold())])
-            .indirect(),
-        Study::new("timing-global", &["l2_kib"], in_l2).indirect(),
     ]
 }
 
@@ -320,9 +292,9 @@ pub fn blocks(chip: &Chip) -> Vec<Study> {
         }
     };
     let (sms, wave) = (chip.sm_count, chip.sm_count * chip.max_blocks_per_sm);
-    let one_at_a_time = [32, 512].map(|threads| starts(10 * sms, threads, chip.max_shared_per_block, 2 * sms));
+    let one_at_a_time = starts(10 * sms, 32, chip.max_shared_per_block, 2 * sms);
     vec![
-        Study::new("timing-blocks", &["restart", "warp_hundredths"], one_at_a_time).indirect(),
+        Study::new("timing-blocks", &["restart"], [one_at_a_time]).indirect(),
         Study::new(
             "timing-blocks",
             &["interval_hundredths", "head_start_percent"],
