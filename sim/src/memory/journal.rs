@@ -35,6 +35,9 @@ struct Chunk {
 impl Journal {
     /// Call before `lanes` write `bytes` each at `offsets`.
     pub fn preserve(&self, allocation: &Allocation, offsets: &Row, bytes: u32, lanes: LaneMask) {
+        if allocation.words().len() <= PAGE_WORDS && !lanes.is_empty() {
+            return self.preserve_page(allocation, 0);
+        }
         let mut saved = usize::MAX;
         let ends = lanes.iter().flat_map(|lane| [offsets[lane], offsets[lane] + (bytes - 1)]);
         for page in ends.map(|offset| offset as usize / 4 / PAGE_WORDS) {

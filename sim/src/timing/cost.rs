@@ -165,6 +165,11 @@ impl Costs {
     }
 
     #[inline]
+    pub fn get(&self, pc: Pc) -> Option<&Cost> {
+        self.each.get(pc as usize)
+    }
+
+    #[inline]
     pub fn sources(&self, cost: &Cost) -> &[u32] {
         &self.places[cost.sources.start as usize..cost.sources.end as usize]
     }

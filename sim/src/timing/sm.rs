@@ -7,7 +7,7 @@ use warplens_lanes::prefetch;
 
 use super::Launch;
 use super::fetch::CodeCaches;
-use super::memory::{PENDING, Port, TICKS};
+use super::memory::{Port, TICKS};
 use super::spin::SpinWatch;
 use super::sub_core::{Candidate, NEVER, SubCore, soonest};
 use super::units::Units;
@@ -17,6 +17,7 @@ use crate::engine::state::machine::Machine;
 use crate::engine::state::stop::Stop;
 use crate::engine::state::warp::Warp;
 use crate::profile::Rules;
+use crate::program::{LANES, LaneMask};
 
 pub(super) struct Resident {
     pub block: Block,
@@ -34,8 +35,8 @@ pub(super) struct Sm {
     /// The warps of slot 0, then those of slot 1, and so on.
     pub warps: Vec<WarpTimer>,
     pub sub_cores: Vec<SubCore>,
-    /// Room for those that can issue in a turn.
-    due: Vec<Candidate>,
+    /// The sub-core and the position of each warp that can issue in a turn, or whose answers have come.
+    due: Vec<(usize, usize)>,
     pub units: Units,
     pub code: CodeCaches,
     pub port: Port,
@@ -141,7 +142,7 @@ impl Sm {
     pub fn turn(&mut self, launch: &mut Launch, until: u64, mut retire: impl FnMut(&mut Block)) -> Result<(), Stop> {
         let has_answers = self.port.deliver();
         let limit = self.limit().min(until);
-        self.warm_up(limit);
+        self.find_due_warps(launch, limit);
         if has_answers {
             self.wake_waiting_warps(launch);
         }
@@ -163,34 +164,46 @@ impl Sm {
         }
     }
 
-    /// Brings the warps that can issue before `limit` back into the host's cache, after other SMs have had their turns.
-    /// Here the misses overlap; left to the issue loop, they would come one at a time.
-    fn warm_up(&mut self, limit: u64) {
+    /// It also brings them back into the host's cache, after other SMs have had their turns. Here the misses overlap;
+    /// left to the issue loop, they would come one at a time.
+    fn find_due_warps(&mut self, launch: &Launch, limit: u64) {
         self.due.clear();
-        for sub_core in &self.sub_cores {
-            for candidate in sub_core.candidates.iter().filter(|candidate| self.port.settle(candidate.ready) < limit) {
-                prefetch(&self.warps[usize::from(candidate.warp)]);
-                let warp = warp_of(&self.slots, candidate);
-                prefetch(&warp.registers);
-                prefetch(&warp.flow.joins);
-                self.due.push(*candidate);
+        for (index, sub_core) in self.sub_cores.iter().enumerate() {
+            // A branch for each warp would often be mispredicted.
+            let is_due = |it: &Candidate| (it.ready < limit) | self.port.is_delivered(it.ready);
+            for (first, candidates) in (0..).step_by(LANES).zip(sub_core.candidates.chunks(LANES)) {
+                let due = LaneMask(candidates.iter().rfold(0, |due, it| due << 1 | u32::from(is_due(it))));
+                for position in due.iter() {
+                    let candidate = &candidates[position];
+                    prefetch(&self.warps[usize::from(candidate.warp)]);
+                    let warp = warp_of(&self.slots, candidate);
+                    prefetch(&warp.registers);
+                    prefetch(&warp.flow.joins);
+                    self.due.push((index, first + position));
+                }
             }
         }
-        for candidate in &self.due {
-            self.warps[usize::from(candidate.warp)].prefetch_scoreboard();
-            prefetch(&warp_of(&self.slots, candidate).registers.predicates[0]);
+        for &(index, position) in &self.due {
+            let candidate = &self.sub_cores[index].candidates[position];
+            let (timer, warp) = (&self.warps[usize::from(candidate.warp)], warp_of(&self.slots, candidate));
+            timer.prefetch_scoreboard();
+            prefetch(&warp.registers.predicates[0]);
+            let next_in_engine = launch.costs.get(warp.flow.running.pc + timer.computed);
+            next_in_engine
+                .map_or(&[][..], |cost| launch.costs.rows(cost))
+                .iter()
+                .for_each(|&row| prefetch(&warp.registers.rows[row as usize]));
         }
     }
 
     fn wake_waiting_warps(&mut self, launch: &Launch) {
-        for index in 0..self.sub_cores.len() {
-            for position in 0..self.sub_cores[index].candidates.len() {
-                let Candidate { ready, warp, .. } = self.sub_cores[index].candidates[position];
-                if (PENDING..NEVER).contains(&ready) && self.port.settle(ready) < PENDING {
-                    self.prepare(launch, warp.into(), position, Some(self.next_of(warp.into())));
-                    let sub_core = &mut self.sub_cores[index];
-                    sub_core.wake(sub_core.candidates[position].ready.max(self.now));
-                }
+        for place in 0..self.due.len() {
+            let (index, position) = self.due[place];
+            let Candidate { ready, warp, .. } = self.sub_cores[index].candidates[position];
+            if self.port.is_delivered(ready) {
+                self.prepare(launch, warp.into(), position, Some(self.next_of(warp.into())));
+                let sub_core = &mut self.sub_cores[index];
+                sub_core.wake(sub_core.candidates[position].ready.max(self.now));
             }
         }
     }

@@ -53,6 +53,16 @@ impl<'c> Plan<'c> {
         plan
     }
 
+    /// The instructions at which compiled code can begin.
+    pub fn starts(&self) -> Vec<Pc> {
+        let starts = |piece: &Piece| match piece {
+            Piece::Start(pc) => vec![*pc],
+            Piece::Loading { plain, .. } => plain.starts(),
+            _ => vec![],
+        };
+        self.pieces.iter().flat_map(starts).collect()
+    }
+
     /// Whether compiled code writes it as the general path does. The others it never writes.
     pub fn keeps(&self, slot: Slot) -> bool {
         self.keeps_all || self.lasting.contains(&slot)

@@ -230,6 +230,12 @@ impl Port {
         self.tickets.get(ticket >> DELAY_BITS).map_or(cycle, |known| known + ticket % (1 << DELAY_BITS))
     }
 
+    /// Whether it is a ticket whose cycle is known.
+    #[inline(always)]
+    pub fn is_delivered(&self, cycle: u64) -> bool {
+        cycle.wrapping_sub(PENDING) < self.tickets.count << DELAY_BITS
+    }
+
     /// Works out the cycles of the tickets whose requests have been answered. Returns whether there were any.
     pub fn deliver(&mut self) -> bool {
         let before = self.tickets.count;

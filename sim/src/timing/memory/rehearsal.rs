@@ -27,6 +27,9 @@ type Moment = (u32, u32, u32);
 /// Neighbouring lines are kept together, since they are mostly used together.
 const RUN_LINES: u64 = 16;
 
+/// An allocation of up to this size is used as a whole, such as the bins of a histogram.
+const SMALL_BYTES: u64 = 32 << 10;
+
 #[derive(Clone, Copy, Default)]
 struct Use {
     last: Moment,
@@ -38,6 +41,8 @@ struct Uses {
     /// For each run of lines and partition, its place in `uses`.
     runs: FxHashMap<(u64, u8), usize>,
     uses: Vec<[Use; RUN_LINES as usize]>,
+    /// By the first line of a small allocation, its number of lines and a partition.
+    small: FxHashMap<(u64, u64, u8), Use>,
     accesses: [u32; 32],
     lines: Lines,
     rows: RowOps,
@@ -52,7 +57,10 @@ impl Uses {
         let all = self.runs.iter().flat_map(|(&(run, partition), &place)| {
             (run * RUN_LINES..).zip(self.uses[place]).map(move |(line, used)| ((line, partition), used))
         });
-        all.filter(|(_, used)| used.read.0 | used.written.0 != 0)
+        let small = self.small.iter().flat_map(|(&(first, lines, partition), &used)| {
+            (first..first + lines).map(move |line| ((line, partition), used))
+        });
+        all.chain(small).filter(|(_, used)| used.read.0 | used.written.0 != 0)
     }
 }
 
@@ -72,15 +80,21 @@ impl Observer for Uses {
         *accesses = accesses.saturating_add(1);
         let (moment, partition) =
             (((block / self.resident_blocks) as u32, *accesses, block as u32), block % self.sms % self.partitions);
+        let note = |used: &mut Use, words: Words| {
+            used.last = used.last.max(moment);
+            (if access.kind == AccessKind::Read { &mut used.read } else { &mut used.written }).0 |= words.0;
+        };
+        if allocation.bytes <= SMALL_BYTES {
+            let key = (allocation.address / LINE_BYTES, allocation.bytes.div_ceil(LINE_BYTES), partition as u8);
+            return note(self.small.entry(key).or_default(), Words(u32::MAX));
+        }
         self.lines.gather(self.rows, (access.offsets, None), allocation.address, access.bytes, access.lanes);
         for Line { number, words } in self.lines.iter() {
             let run = *self.runs.entry((number / RUN_LINES, partition as u8)).or_insert_with(|| {
                 self.uses.push(Default::default());
                 self.uses.len() - 1
             });
-            let used = &mut self.uses[run][(number % RUN_LINES) as usize];
-            used.last = used.last.max(moment);
-            (if access.kind == AccessKind::Read { &mut used.read } else { &mut used.written }).0 |= words.0;
+            note(&mut self.uses[run][(number % RUN_LINES) as usize], words);
         }
     }
 }
@@ -100,6 +114,7 @@ pub(super) fn warm_l2(machine: &Machine) -> L2 {
     let mut uses = Uses {
         runs: FxHashMap::default(),
         uses: vec![],
+        small: FxHashMap::default(),
         accesses: [0; 32],
         lines: Lines::default(),
         rows: machine.rows,

@@ -1,4 +1,6 @@
-//! Atomics that commute give the same sums on any number of host threads.
+//! Results are the same on any number of host threads, and in compiled code.
+
+use warplens_sim::FastPath;
 
 use super::test;
 
@@ -41,4 +43,14 @@ fn updates_at_both_ends_of_a_large_buffer_are_kept() {
     let is_an_end = |thread| thread == 0 || thread == THREADS - 1;
     let launch = test(&body).shaped(THREADS / 1024, 1024).with(|options| options.jobs = 3);
     launch.gives(|thread| if is_an_end(thread) { THREADS / 2 } else { 0 });
+}
+
+/// A warp's turn can end at a loop's branch even if no lane takes it.
+#[test]
+fn warps_take_the_same_turns_in_compiled_code() {
+    let race = "setp.ge.u32 %q, %t, 4096; OUTER: ld.global.u32 %x, [%all]; add.u32 %x, %x, 1;
+        INNER: add.u32 %r1, %r1, 1; @%q st.global.u32 [%out], %r1; @%q bra INNER;
+        st.global.u32 [%all], %x; setp.lt.u32 %p, %r1, 9000; @%p bra OUTER;";
+    let with = |fast_path| test(race).shaped(1, 64).with(|options| options.fast_path = fast_path).report().buffers;
+    assert_eq!(with(FastPath::Always), with(FastPath::Off));
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use dynasmrt::x64::Assembler;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use rustc_hash::FxHashMap;
 
 use super::registers::{Storage, VECTOR_BYTES, predicate_offset};
 use super::{AT_JOIN, Reach, frame, runs, vectors};
@@ -27,8 +28,9 @@ pub(super) fn assemble(code: &Code, plan: &Plan) -> Option<Compiled> {
     let mut entries = vec![[None; 2]; code.steps.len()];
     for is_partial in [false, true] {
         let blocks = (0..code.analysis.blocks.count()).map(|_| assembler.new_dynamic_label()).collect();
+        let starts = plan.starts().into_iter().map(|pc| (pc, assembler.new_dynamic_label())).collect();
         let (assembler, storage, entries) = (&mut assembler, &mut storage, &mut entries[..]);
-        Writer { assembler, storage, entries, code, is_partial, blocks, exit, join, find_run }
+        Writer { assembler, storage, entries, code, is_partial, blocks, starts, exit, join, find_run }
             .pieces(plan, &|slot| plan.keeps(slot));
     }
     let prologue = ends(&mut assembler, &storage, exit, join);
@@ -82,6 +84,7 @@ struct Writer<'a, 'c> {
     is_partial: bool,
     /// For each basic block.
     blocks: Vec<DynamicLabel>,
+    starts: FxHashMap<Pc, DynamicLabel>,
     /// Both take the instruction in `eax`.
     exit: DynamicLabel,
     join: DynamicLabel,
@@ -119,6 +122,7 @@ impl Writer<'_, '_> {
     /// Lanes that come in here have been past the join.
     fn start(&mut self, pc: Pc) -> Option<NonZeroU32> {
         let blocks = &self.code.analysis.blocks;
+        x86!(self.assembler; =>self.starts[&pc]);
         if blocks.starts_at(pc) {
             x86!(self.assembler; =>self.blocks[blocks.of(pc) as usize]);
         }
@@ -183,7 +187,7 @@ impl Writer<'_, '_> {
             x86!(self.assembler; some_lanes:);
         }
         self.lanes(&[instruction.guard]);
-        x86!(self.assembler; jz =>passed);
+        x86!(self.assembler; jz =>self.past_guard(pc).filter(|_| may_fail).unwrap_or(passed));
         if let Call::Attempt(_, operation) = call {
             runs::try_shared_store(self.assembler, self.storage, operation, passed);
         }
@@ -201,6 +205,19 @@ impl Writer<'_, '_> {
             x86!(self.assembler; test al, al; mov eax, pc as i32; jz =>self.exit);
         }
         x86!(self.assembler; =>passed);
+    }
+
+    /// Where a warp goes on if no lane passes this guard. An assembler gives one guard to all of a short `if`.
+    fn past_guard(&self, pc: Pc) -> Option<DynamicLabel> {
+        const MOST_SKIPPED: Pc = 16;
+        let (code, guard) = (self.code, self.code.instruction(pc).guard);
+        let is_skipped = |&pc: &Pc| {
+            let instruction = code.instruction(pc);
+            let may_end_turn = code.steps[pc as usize].looping != Looping::No;
+            instruction.guard == guard && !may_end_turn && !instruction.is_join && !code.analysis.blocks.starts_at(pc)
+        };
+        let skipped = (pc + 1..(pc + MOST_SKIPPED).min(code.steps.len() as Pc)).take_while(is_skipped);
+        skipped.filter_map(|pc| self.starts.get(&(pc + 1))).last().copied()
     }
 
     fn jump(&mut self, pc: Pc, condition: Pred, target: Pc) {
