@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::zeroed::Zeroed;
 use crate::check::footprint::Footprint;
 
 /// The smallest range that holds all that were added.
@@ -51,8 +52,8 @@ impl Spans {
 pub(super) struct Written {
     all: Spans,
     scattered: Span,
-    /// A bit for each word of the others. It is zeroed memory, of which the system maps only what is touched.
-    bits: Vec<u64>,
+    /// A bit for each word of the others.
+    bits: Zeroed<u64>,
 }
 
 const CHUNK_WORDS: u32 = u64::BITS;
@@ -69,7 +70,7 @@ fn chunks(bytes: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
 
 impl Written {
     pub fn new(bytes: u64) -> Self {
-        let bits = vec![0; bytes.div_ceil(4 * u64::from(CHUNK_WORDS)) as usize];
+        let bits = Zeroed::new(bytes.div_ceil(4 * u64::from(CHUNK_WORDS)) as usize);
         Self { all: Spans::default(), scattered: Span::default(), bits }
     }
 

@@ -19,6 +19,7 @@ mod sightings;
 mod signals;
 mod spill;
 mod updates;
+mod zeroed;
 
 use std::ops::Range;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::record::Record;
 use super::spill::Spill;
+use super::zeroed::Zeroed;
 use crate::program::LaneMask;
 
 /// Cells are allocated for this many bytes of memory at a time.
@@ -81,11 +82,11 @@ impl Records {
 #[derive(Debug, Default)]
 pub(super) struct Cells {
     /// For each line: 0, its place in `words` or `bytes` counted from 1, or its place in `singles`.
-    directory: Vec<u32>,
+    directory: Zeroed<u32>,
     /// The lines that have an entry.
     lines: Vec<u32>,
     /// The pages of the directory that have had one, and so take memory.
-    is_page_touched: Vec<bool>,
+    is_page_touched: Zeroed<u8>,
     pages: usize,
     singles: Vec<Cell>,
     words: Vec<[Cell; LINE_BYTES as usize / 4]>,
@@ -150,7 +151,7 @@ impl Cells {
 
     fn list(&mut self, line: usize) {
         self.lines.push(line as u32);
-        self.pages += usize::from(!std::mem::replace(&mut self.is_page_touched[line / PAGE_ENTRIES], true));
+        self.pages += usize::from(std::mem::replace(&mut self.is_page_touched[line / PAGE_ENTRIES], 1) == 0);
     }
 
     /// Gives a line a cell for each word, or for each byte, and returns its new entry.
@@ -198,10 +199,10 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
-    /// For `bytes` of memory. The directory is zeroed memory, of which the system maps only what is touched.
+    /// For `bytes` of memory.
     pub fn new(bytes: u64) -> Self {
-        let directory = vec![0; bytes.div_ceil(LINE_BYTES.into()) as usize];
-        let is_page_touched = vec![false; directory.len().div_ceil(PAGE_ENTRIES)];
+        let directory = Zeroed::new(bytes.div_ceil(LINE_BYTES.into()) as usize);
+        let is_page_touched = Zeroed::new(directory.len().div_ceil(PAGE_ENTRIES));
         Self { cells: Cells { directory, is_page_touched, ..Cells::default() }, ..Self::default() }
     }
 
