@@ -6,25 +6,47 @@ use super::footprint::Footprint;
 use super::words;
 use crate::memory::Heap;
 use crate::observe::{Access, AccessKind};
-use crate::program::LaneMask;
+use crate::program::{LaneMask, Operation};
 use crate::types::{Finding, FindingKind, Severity};
 
-/// For an access through a pointer into `variable`.
+/// For an access through a pointer into one of `variables`.
 #[inline]
-pub(super) fn check(cx: Context, access: &Access, footprint: &Footprint, variable: &Object, findings: &mut Findings) {
+pub(super) fn check<'a>(
+    cx: Context,
+    access: &Access,
+    footprint: &Footprint,
+    variables: impl Iterator<Item = &'a Object> + Clone,
+    findings: &mut Findings,
+) {
     let range = footprint.range();
-    if range.start < variable.range.start || range.end > variable.range.end {
-        report(cx, access, variable, findings);
+    if !variables.clone().any(|variable| variable.range.start <= range.start && range.end <= variable.range.end) {
+        report(cx, access, &Vec::from_iter(variables), findings);
+    }
+}
+
+/// How far into each lane's bytes a variable must reach. Compilers widen a load of three elements to four, and throw
+/// the last away.
+fn needed_bytes(cx: Context, access: &Access) -> u32 {
+    match access.operation {
+        Operation::Load { results, .. } if access.bytes > 4 => {
+            let last_used = results.iter().rposition(|result| cx.code.analysis.is_read[result.0 as usize]);
+            4 * last_used.unwrap_or(0) as u32 + 1
+        }
+        _ if access.kind == AccessKind::Read && access.bytes > 4 => 1,
+        _ => access.bytes,
     }
 }
 
 #[cold]
-fn report(cx: Context, access: &Access, variable: &Object, findings: &mut Findings) {
-    // Compilers widen a load of three elements to four, and throw the last away.
-    let needed = if access.kind == AccessKind::Read && access.bytes > 4 { 1 } else { access.bytes };
-    let inside = |offset: u32| offset >= variable.range.start && offset + needed <= variable.range.end;
-    let stray = access.lanes.filter(|lane| !inside(access.offsets[lane]));
+fn report(cx: Context, access: &Access, variables: &[&Object], findings: &mut Findings) {
+    let needed = needed_bytes(cx, access);
+    let distance = |variable: &Object, lane: usize| {
+        let offset = access.offsets[lane];
+        variable.range.start.saturating_sub(offset).max((offset + needed).saturating_sub(variable.range.end))
+    };
+    let stray = access.lanes.filter(|lane| variables.iter().all(|variable| distance(variable, lane) != 0));
     let (Some(first), Some(last)) = (stray.lowest(), stray.highest()) else { return };
+    let Some(&variable) = variables.iter().min_by_key(|variable| distance(variable, first)) else { return };
     findings.count((FindingKind::OutOfBounds, [access.site.pc; 2], 0), || {
         let variable = &cx.machine.declared(variable.clone(), access.space, access.site.pc);
         let (name, offset, bytes) = (&variable.name, access.offsets[first], access.bytes);

@@ -292,7 +292,9 @@ impl Observer for Checker<'_> {
         if let Some((_, variable)) =
             self.checks.origins.of(access.operand.low).filter(|origin| origin.0 == access.space)
         {
-            bounds::check(cx, access, footprint, variable, findings);
+            bounds::check(cx, access, footprint, [variable].into_iter(), findings);
+        } else if let Some(variables) = self.checks.origins.among(access.operand.low, access.space) {
+            bounds::check(cx, access, footprint, variables, findings);
         }
         if let Some(allocation) = access.allocation {
             if allocation.address == self.heap_address {

@@ -1,7 +1,7 @@
 //! Which variable each register points into, found from the program alone.
 //!
-//! PTX gives nearly every value a register of its own, so the order of instructions can be ignored. A register that
-//! may point into two variables is not checked.
+//! PTX gives nearly every value a register of its own, so the order of instructions can be ignored. A register may
+//! point into any of several variables. If it may also hold something else, it is not checked.
 
 use warplens_lanes::{BitFunction, IntegerFunction};
 
@@ -15,7 +15,9 @@ enum Origin {
     /// An index, or a pointer that came from memory.
     Number,
     Variable(usize),
-    Several,
+    /// A bit for each of two or more variables.
+    Among(u64),
+    Unknown,
 }
 
 impl Origin {
@@ -23,7 +25,15 @@ impl Origin {
         match (self, other) {
             (Self::Unwritten, any) | (any, Self::Unwritten) => any,
             _ if self == other => self,
-            _ => Self::Several,
+            _ => self.bits().zip(other.bits()).map_or(Self::Unknown, |(ours, theirs)| Self::Among(ours | theirs)),
+        }
+    }
+
+    fn bits(self) -> Option<u64> {
+        match self {
+            Self::Variable(index) => 1_u64.checked_shl(index as u32),
+            Self::Among(bits) => Some(bits),
+            _ => None,
         }
     }
 
@@ -31,7 +41,7 @@ impl Origin {
         match (self, other) {
             (Self::Unwritten, _) | (_, Self::Unwritten) => Self::Unwritten,
             (Self::Number, any) | (any, Self::Number) => any,
-            _ => Self::Several,
+            _ => Self::Unknown,
         }
     }
 }
@@ -68,6 +78,14 @@ impl Origins {
             Origin::Variable(index) => Some(&self.variables[index]),
             _ => None,
         }
+    }
+
+    /// The variables of `space` that `reg` may point into, if it has more than one in all.
+    #[inline]
+    pub fn among(&self, reg: Reg, space: Space) -> Option<impl Iterator<Item = &Object> + Clone> {
+        let Origin::Among(bits) = self.by_register[reg.0 as usize] else { return None };
+        let possible = self.variables.iter().take(64).enumerate().filter(move |(index, _)| bits >> index & 1 != 0);
+        Some(possible.filter_map(move |(_, (its_space, object))| (*its_space == space).then_some(object)))
     }
 
     fn variable(&mut self, space: Space, object: Object) -> Origin {
@@ -151,7 +169,7 @@ impl Origins {
         };
         let sum = |places: &[Place]| places.iter().map(origin).fold(Origin::Number, Origin::plus);
         let scrambled = |places| match sum(places) {
-            Origin::Variable(_) => Origin::Several,
+            Origin::Variable(_) | Origin::Among(_) => Origin::Unknown,
             other => other,
         };
         let half = sources.len() / 2;

@@ -136,7 +136,7 @@ impl Machine<'_> {
     /// What the instruction at `pc` finds at `offset` of shared, local or constant memory.
     pub fn variable_or_space(&self, space: Space, offset: u32, pc: Pc) -> Object {
         let object = self.variable(space, offset).unwrap_or_else(|| Object::described(space.name(), 0..u32::MAX));
-        let is_placed = object.identifier.is_some() || self.variable(space, offset).is_none();
+        let is_placed = object.identifier.is_some();
         match self.declared(object, space, pc) {
             object if !is_placed && object.identifier.is_some() => Object { zero: None, ..object },
             object => object,

@@ -32,6 +32,8 @@ pub(crate) struct Analysis {
     looping: Vec<Looping>,
     /// By instruction.
     result_used: Vec<bool>,
+    /// By register: whether any instruction reads it.
+    pub is_read: Vec<bool>,
     exposed: Exposed,
     pub uses_heap: bool,
     /// Whether blocks could tell in which order they run, so that they must run in index order.
@@ -44,7 +46,8 @@ impl Analysis {
         let blocks = Blocks::new(&program.instructions);
         let graph = Graph::new(&program.instructions, &blocks, Calls::OverAndInto);
         let dominators = DominatorTree::new(&graph.successors, &graph.predecessors);
-        let result_used = used_atomic_results(program);
+        let is_read = read_registers(program);
+        let result_used = used_atomic_results(program, &is_read);
         let uses_heap = program.operations().any(|operation| {
             matches!(operation, Operation::System { call: SystemCall::Malloc | SystemCall::Free, .. })
         });
@@ -55,6 +58,7 @@ impl Analysis {
             orders_blocks: uses_heap || sharing::blocks_see_one_another(program, &result_used),
             blocks,
             result_used,
+            is_read,
             uses_heap,
         }
     }
@@ -95,7 +99,7 @@ impl Analysis {
     }
 }
 
-fn used_atomic_results(program: &Program) -> Vec<bool> {
+fn read_registers(program: &Program) -> Vec<bool> {
     let mut is_read = vec![false; program.register_names.len()];
     for operation in program.operations() {
         operation.each_operand(|role, place| match place {
@@ -103,6 +107,10 @@ fn used_atomic_results(program: &Program) -> Vec<bool> {
             _ => {}
         });
     }
+    is_read
+}
+
+fn used_atomic_results(program: &Program, is_read: &[bool]) -> Vec<bool> {
     let is_used = |operation: &Operation| match operation {
         Operation::Atomic { results, .. } => results.iter().any(|result| is_read[result.0 as usize]),
         _ => false,

@@ -33,3 +33,24 @@ fn a_loop_that_waits_for_the_clock_is_no_deadlock() {
                 mov.u32 %x, 7; @%p bra WAIT;";
     [false, true].into_iter().for_each(|timed| test(body).with(|options| options.timed = timed).gives(|_| 7));
 }
+
+/// `a` has 6 words, and lies before `b` and `c`, which have 8.
+fn with_arrays(body: &str) -> Vec<FindingKind> {
+    let arrays = ".shared .align 16 .b32 a[6]; .shared .b32 b[8], c[8];
+        st.shared.v2.u32 [a + 16], {0, 0}; st.shared.u32 [b], 0; st.shared.u32 [c], 0;";
+    test(&format!("{arrays} {body}")).shaped(1, 1).errors()
+}
+
+#[test]
+fn a_vector_load_may_leave_its_variable_only_where_it_is_unused() {
+    let using =
+        |element| with_arrays(&format!("ld.shared.v4.u32 {{%r1, %r2, %r3, %r4}}, [a + 16]; mov.u32 %x, {element};"));
+    assert_eq!((using("%r2"), using("%r3")), (vec![], vec![FindingKind::OutOfBounds]));
+}
+
+#[test]
+fn a_pointer_into_either_of_two_variables_must_stay_in_one() {
+    let either = "mov.u32 %r1, a; mov.u32 %r2, b; setp.eq.u32 %p, %t, 0; selp.u32 %r3, %r2, %r1, %p;";
+    let at = |offset| with_arrays(&format!("{either} st.shared.u32 [%r3 + {offset}], 1;"));
+    assert_eq!((at(28), at(32)), (vec![], vec![FindingKind::OutOfBounds]));
+}
