@@ -183,6 +183,11 @@ impl RecordedModule {
 }
 
 impl RecordedLaunch {
+    /// As they are written.
+    pub fn input_bytes(&self) -> usize {
+        self.launch.args.iter().map(|spec| spec.to_string().len()).sum()
+    }
+
     pub fn trial(&self) -> Result<Trial> {
         // It may be a stranger's, and what it reads here could end up in a file that is shared.
         let names_file = self.launch.args.iter().any(|spec| spec.file().is_some());

@@ -21,6 +21,8 @@ const OF_THE_WHOLE_GPU: [&str; 4] = ["timing-global", "timing-blocks", "timing-l
 const EVIDENCE: [&str; 4] = ["assumed", "inferred", "published", "measured"];
 /// The tests replay no more than this of one experiment, kernel or kind of random kernel.
 const LAUNCHES_PER_GROUP: usize = 20;
+/// Nor more of one module's launches than it takes to reach this size, since the recording stays in the repository.
+const BYTES_PER_MODULE: usize = 128 << 10;
 
 pub struct Adoption {
     /// The device's built-in profile, as it is after the changes.
@@ -102,11 +104,17 @@ impl Adoption {
         let agreements = parallel::map(0, recording.modules.iter(), compare)?;
         let (mut kept, mut counts) = (Recording::new(&recording.device), BTreeMap::<String, usize>::new());
         for (mut module, agreements) in recording.modules.into_iter().zip(&agreements) {
-            let mut agreements = agreements.iter();
+            // A listing is larger than its launches, so each group has only one module.
+            counts.values_mut().filter(|count| **count != 0).for_each(|count| *count = LAUNCHES_PER_GROUP);
+            let (mut agreements, mut bytes) = (agreements.iter(), 0);
             module.launches.retain(|launch| {
                 let count = counts.entry(launch.group.clone()).or_default();
-                let is_kept = agreements.next() == Some(&Agreement::Same) && *count < LAUNCHES_PER_GROUP;
-                *count += usize::from(is_kept);
+                let has_room = *count < LAUNCHES_PER_GROUP && bytes < BYTES_PER_MODULE;
+                let is_kept = agreements.next() == Some(&Agreement::Same) && has_room;
+                if is_kept {
+                    *count += 1;
+                    bytes += launch.input_bytes();
+                }
                 is_kept
             });
             kept.modules.extend(Some(module).filter(|module| !module.launches.is_empty()));
