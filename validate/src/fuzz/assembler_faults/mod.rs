@@ -1,4 +1,4 @@
-//! Recognises three faults of ptxas 13.0's optimiser in a kernel's machine code.
+//! Recognises four faults of ptxas 13.0's optimiser in a kernel's machine code.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +16,7 @@ pub fn find(program: &Program, launch: &Launch, profile: &Profile) -> Option<Str
         warps.entry((step.block, step.warp)).or_default().push(step);
     }
     let code = Code(&trace);
-    let faults = [Code::overwritten_uniform, Code::lost_product, Code::negated_pair];
+    let faults = [Code::overwritten_uniform, Code::lost_product, Code::negated_pair, Code::lost_constant];
     warps.values().find_map(|steps| faults.iter().find_map(|fault| fault(&code, steps)))
 }
 
@@ -90,6 +90,12 @@ impl Code<'_> {
         let is_faulty = |text: &str| text.contains("HMMA") && !text.contains("TF32") && text.contains("-R");
         let step = steps.iter().find(|step| is_faulty(self.text(step)))?;
         Some(format!("{} negates two 16-bit elements in place of one", self.place(step)))
+    }
+
+    /// ptxas adds 0 in place of a constant, where `cvt.pack` takes a sum of halves.
+    fn lost_constant(&self, steps: &[&Step]) -> Option<String> {
+        let is_faulty = |text: &str| text.contains("VIADD.16x2") && text.ends_with(", 0x0");
+        Some(format!("{} has lost its constant", self.place(steps.iter().find(|step| is_faulty(self.text(step)))?)))
     }
 }
 

@@ -94,3 +94,18 @@ fn a_fault_is_the_whole_cause_of_its_kernel_s_difference() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_lost_constant_is_found_where_the_two_forms_differ() {
+    let profile = Profile::named("hopper").unwrap();
+    let bench = Bench::new(Box::new(Simulated::new(profile.clone())), 1, None).unwrap();
+    let fuzzer = Fuzzer { bench: &bench, judge: Judge { profile: profile.clone(), level: None }, deadline: None };
+    for seed in [96005116, 96005185, 96048205, 96051959, 96071939] {
+        let kernel = Kernel::generate(Kind::Cooperative, seed, 90);
+        let (launch, (program, _)) = (kernel.launch(), fuzzer.try_out(&[kernel]).unwrap());
+        let output = |level| simulate::output(&program, &launch, &profile, Some(level));
+        let is_found = find(&program, &launch, &profile).is_some_and(|fault| fault.contains("lost its constant"));
+        assert_eq!(is_found, output(Level::Sass) != output(Level::Ptx), "{seed}");
+    }
+}
