@@ -152,6 +152,15 @@ pub fn holding(words: &Row, word: u32) -> LaneMask {
 
 #[inline]
 #[target_feature(enable = "avx2")]
+pub fn are_zero(words: &[AtomicU32]) -> bool {
+    let (runs, rest) = words.as_chunks::<LANES>();
+    // SAFETY: each vector is eight words of its run.
+    let load = |run: &[AtomicU32; LANES]| each!(|part| unsafe { vector_from!("vmovdqu", run[8 * part..].as_ptr()) });
+    runs.iter().all(|run| all_zero(load(run))) && portable::are_zero(rest)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
 pub fn differing(a: &Row, b: &Row) -> LaneMask {
     let (a, b) = (vectors(a), vectors(b));
     !zero_lanes(each!(|part| _mm256_xor_si256(a[part], b[part])))

@@ -126,6 +126,8 @@ row_operations! {
     /// Whether the 32 lanes point at consecutive words.
     fn are_consecutive(low: &Row, high: Option<&Row>) -> bool;
 
+    fn are_zero(words: &[AtomicU32]) -> bool;
+
     /// Stores each lane's word.
     fn write_run(words: &[AtomicU32; LANES], row: &Row);
 
@@ -176,6 +178,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn one_word_anywhere_is_not_zero(length in 0..100_usize, place in 0..100_usize) {
+            let words = Vec::from_iter((0..length).map(|index| AtomicU32::new((index == place).into())));
+            prop_assert_eq!(RowOps::detect().are_zero(&words), place >= length);
+        }
 
         #[test]
         fn vector_accesses_agree_with_portable_ones(

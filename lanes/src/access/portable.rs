@@ -18,6 +18,10 @@ pub fn holding(row: &Row, word: u32) -> LaneMask {
     LaneMask::ALL.filter(|lane| row[lane] == word)
 }
 
+pub fn are_zero(words: &[AtomicU32]) -> bool {
+    words.iter().fold(0, |any, word| any | word.load(Relaxed)) == 0
+}
+
 pub fn differing(a: &Row, b: &Row) -> LaneMask {
     LaneMask::ALL.filter(|lane| a[lane] != b[lane])
 }

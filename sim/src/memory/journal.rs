@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use warplens_lanes::RowOps;
+
 use super::{Allocation, Memory};
 use crate::program::{LaneMask, Row};
 
@@ -75,10 +77,11 @@ impl Journal {
             for word in page_of(allocation, page).iter().step_by(HOST_PAGE_WORDS) {
                 let _ = word.compare_exchange(0, 0, Relaxed, Relaxed);
             }
-            let load = |word: &AtomicU32| word.load(Relaxed);
-            let is_zero = |words: &[AtomicU32]| words.iter().fold(0, |any, word| any | load(word)) == 0;
             let words = page_of(allocation, page);
-            if words.chunks(HOST_PAGE_WORDS).all(is_zero) { Box::default() } else { words.iter().map(load).collect() }
+            if RowOps::detect().are_zero(words) {
+                return Box::default();
+            }
+            words.iter().map(|word| word.load(Relaxed)).collect()
         });
     }
 

@@ -188,8 +188,8 @@ impl Writer<'_, '_> {
         }
         self.lanes(&[instruction.guard]);
         x86!(self.assembler; jz =>self.past_guard(pc).filter(|_| may_fail).unwrap_or(passed));
-        if let Call::Attempt(_, operation) = call {
-            runs::try_shared_store(self.assembler, self.storage, operation, passed);
+        if let (Call::Attempt(_, operation), false) = (call, instruction.uniform) {
+            runs::try_shared(self.assembler, self.storage, operation, passed);
         }
         if instruction.uniform {
             x86!(self.assembler; mov edx, -1);

@@ -1,5 +1,5 @@
 //! The commonest global load: a whole warp reads 32 consecutive words. The code finds them without a call, in the
-//! allocations that it has lately read. It stores such a run in shared memory by itself too.
+//! allocations that it has lately read. It moves such a run to and from shared memory by itself too.
 
 use std::mem::offset_of;
 use std::ptr::null;
@@ -87,17 +87,20 @@ pub(super) fn try_load(
     x86!(assembler; jmp =>done; other:);
 }
 
-/// For the lanes in `edx`: does the store and jumps to `done`, if all 32 addresses make a run in shared memory. Such low
-/// addresses are the block's own, in a cluster too.
-pub(super) fn try_shared_store(
-    assembler: &mut Assembler,
-    storage: &mut Storage,
-    operation: &Operation,
-    done: DynamicLabel,
-) {
-    let Operation::Store { access, ref values } = *operation else { return };
-    let MemoryOperand { space: Space::Shared, low, high: None, offset, bytes: 4, .. } = access else { return };
-    let [low, value] = [low, values[0]].map(|reg: Reg| storage.row(reg).offset);
+/// For the lanes in `edx`: does the load or the store and jumps to `done`, if all 32 addresses make a run in shared
+/// memory. Such low addresses are the block's own, in a cluster too.
+pub(super) fn try_shared(assembler: &mut Assembler, storage: &mut Storage, operation: &Operation, done: DynamicLabel) {
+    let (access, words, is_load) = match operation {
+        Operation::Load { access, results, .. } => (access, results, true),
+        Operation::Store { access, values } => (access, values, false),
+        _ => return,
+    };
+    let (&MemoryOperand { space: Space::Shared, low, high: None, offset, bytes: 4, .. }, &[word]) =
+        (access, &words[..])
+    else {
+        return;
+    };
+    let [low, word] = [low, word].map(|reg: Reg| storage.row(reg).offset);
     let parts = || (0..RUN_BYTES as i32).step_by(VECTOR_BYTES as usize);
     x86!(assembler; vpbroadcastd ymm0, DWORD [rbx + low]; vpxor ymm2, ymm2, ymm2);
     for part in parts() {
@@ -110,15 +113,19 @@ pub(super) fn try_shared_store(
         ; test al, 3; jnz >other
         ; lea rcx, [rax + RUN_BYTES as i32]; mov esi, [r12 + frame::SHARED_BYTES]; cmp rcx, rsi; ja >other
         ; add rax, [r12 + frame::SHARED]
-        ; cmp edx, -1; jne >some_lanes
+        ; lea rsi, [rbx + word]
     );
-    parts().for_each(|part| x86!(assembler; vmovaps ymm0, [rbx + value + part]; vmovups [rax + part], ymm0));
+    if is_load {
+        x86!(assembler; xchg rax, rsi);
+    }
+    x86!(assembler; cmp edx, -1; jne >some_lanes);
+    parts().for_each(|part| x86!(assembler; vmovups ymm0, [rsi + part]; vmovups [rax + part], ymm0));
     x86!(assembler; jmp =>done; some_lanes:; vmovd xmm2, edx; vpbroadcastd ymm2, xmm2);
     for part in parts() {
         let to_sign = storage.constant(std::array::from_fn(|lane| 31 - part as u32 / 4 - lane as u32)).offset;
         x86!(assembler
             ; vpsllvd ymm1, ymm2, [r13 + to_sign]
-            ; vmovups ymm0, [rax + part]; vblendvps ymm0, ymm0, [rbx + value + part], ymm1; vmovups [rax + part], ymm0
+            ; vmovups ymm0, [rax + part]; vblendvps ymm0, ymm0, [rsi + part], ymm1; vmovups [rax + part], ymm0
         );
     }
     x86!(assembler; jmp =>done; other:);
